@@ -1,0 +1,52 @@
+#' Settings for the solvers
+#'
+#' @param tol A positive number, or `NULL` for the solver's default: the tolerance that the
+#'   certificate must meet. [kkt()] gives each solver's test and default.
+#' @param max_iter A positive whole number, or `NULL` for the solver's default: the most iterations
+#'   for each problem solved. The kernel solver counts its steps, which mostly move two multipliers,
+#'   and allows 10 million plus 200 for each row.
+#' @param max_time A positive number of seconds. When they have passed, the solver stops and
+#'   returns what it has, after one last pass for the certificate.
+#' @param threads A positive whole number. More than the machine has cores are not used.
+#' @param cache_mb A positive number: the most megabytes of kernel values that the kernel solver
+#'   keeps for each problem in progress. Hard problems take as much again for a Cholesky factor.
+#' @param progress `TRUE` or `FALSE`: whether a long fit shows a progress bar, with the gap left.
+#' @param ... Must be empty.
+#' @return A list of class `karush_control`, for the `control` argument of a fitting function.
+#' @examples
+#' fit <- fit_svm(Species ~ ., iris, control = fit_control(tol = 1e-9))
+#' kkt(fit)
+#' @export
+fit_control <- function(tol = NULL, max_iter = NULL, max_time = Inf,
+                        threads = getOption("karush.threads", 2), cache_mb = 256,
+                        progress = interactive(), ...) {
+  check_no_dots(...)
+  control <- list(
+    tol = if (!is.null(tol)) check_number(tol, above = 0),
+    max_iter = if (!is.null(max_iter)) check_number(max_iter, least = 1, whole = TRUE, infinite = TRUE),
+    max_time = check_number(max_time, above = 0, infinite = TRUE),
+    threads = check_threads(threads),
+    cache_mb = check_number(cache_mb, above = 0),
+    progress = check_flag(progress)
+  )
+  class(control) <- "karush_control"
+  control
+}
+
+check_threads <- function(threads) {
+  min(check_number(threads, least = 1, whole = TRUE), 1024)
+}
+
+# Checks `control`, and makes every compiled call use its threads until the fit returns.
+local_control <- function(control, frame = parent.frame()) {
+  if (!inherits(control, "karush_control")) {
+    abort_argument("control", "a result of `fit_control()`", control)
+  }
+  rlang::local_options(karush.threads = control$threads, .frame = frame)
+}
+
+with_defaults <- function(control, tol, max_iter) {
+  control$tol <- control$tol %||% tol
+  control$max_iter <- control$max_iter %||% max_iter
+  control
+}

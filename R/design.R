@@ -1,0 +1,113 @@
+#' How data is read
+#'
+#' Every model reads its data in the same way, and repeats that reading on new data.
+#'
+#' @section Training data:
+#' Give a formula and a data frame, or `x` and `y`. `x` may be a numeric matrix, a sparse matrix
+#' from the Matrix package, a data frame or a vector.
+#'
+#' * **Factors**, and character and logical columns: [fit_lm()] uses contrasts as [lm()] does. The
+#'   other models use one unscaled indicator for each level, so the order of levels and terms
+#'   changes nothing. Levels with no rows are dropped, and a factor with one level has no column. A
+#'   factor with over 1,000 levels and fewer than two rows a level is refused as an identifier.
+#' * **Dates** and times are used as numbers.
+#' * **Missing values** follow `na.action` in a formula, and are an error in `x` and `y`. Infinite
+#'   values are always an error.
+#' * **Weights**: 0 equals removing the row, and a whole number k equals k copies. Rows of weight 0
+#'   still get fitted values, unless they have a level that no other row has.
+#' * **`scale = TRUE`** subtracts each numeric column's weighted mean and divides by its standard
+#'   deviation, with the variance divisor `sum(u) - min(1, u)` over the positive weights `u`. With
+#'   no intercept nothing is centred. A constant column is left out. Predictions, residuals and
+#'   [coef()] are always in your units; multipliers and the certificate belong to the scaled
+#'   problem.
+#'
+#' @section New data:
+#' [predict()] returns one result for each row of `newdata`, in order.
+#'
+#' * Columns are matched by name, and by position only if either side has no names. Other columns
+#'   are ignored. A column is never looked for outside `newdata`.
+#' * Levels are matched by label. One that was not seen in training is an error.
+#' * A row with a missing predictor gets `NA`. An infinite one is an error.
+#' * A vector is one row, unless the model has one predictor.
+#' * `poly()`, `scale()`, splines and `offset()` work as in [lm()].
+#'
+#' A model keeps copies of the constants and functions that its formula names, and nothing else of
+#' the formula's environment, so it predicts the same after [saveRDS()] in another R process.
+#'
+#' @examples
+#' fit <- fit_svm(Species ~ ., iris)
+#' new <- iris[c(1, 51, 101), 4:1]
+#' new$Petal.Width[2] <- NA
+#' predict(fit, new)
+#' @name karush-data
+NULL
+
+# The numbers that a solver sees: `x`, `y`, `weights` and `offset` of the rows with some weight. The
+# rows of weight 0 are `ignored`, and `model` holds what every kind of model keeps.
+new_design <- function(frame, read_response, intercept, contrasts = FALSE) {
+  if (length(frame$rows) == 0) {
+    abort("data", c(
+      "There are no rows to fit.",
+      i = if (!is.null(frame$na.action)) "Every row has a missing value."
+    ))
+  }
+  intercept <- check_flag(intercept) && frame$layout$intercept
+  frame$y <- read_response(frame$y, response_name(frame$layout), frame$rows)
+  if (!is.null(frame$offset)) check_finite(frame$offset, "offset", frame$rows)
+  if (!is.null(frame$weights)) frame$weights <- check_weights(frame$weights, frame$rows)
+
+  used <- used_rows(frame$weights)
+  design <- if (is.null(used)) frame else frame_rows(frame, which(used))
+  coding <- learn_coding(design, contrasts, intercept)
+  design$x <- frame_predictors(design, coding)
+  check_finite_predictors(design$x, coding, design$rows)
+  if (!is.null(used)) {
+    design$ignored <- frame_rows(frame, which(!used))
+    design$ignored$x <- frame_predictors(design$ignored, coding)
+  }
+  design$model <- list(
+    format_version = format_version, layout = frame$layout, coding = coding, intercept = intercept,
+    n_given = frame$n_given, rows = frame$rows, y = frame$y, weights = frame$weights,
+    offset = frame$offset, na.action = frame$na.action
+  )
+  design
+}
+
+response_name <- function(layout) variable_label(layout$response %||% quote(y))
+
+# Which rows have weight, or NULL if all do.
+used_rows <- function(weights) {
+  if (!is.null(weights) && min(weights) == 0) weights > 0
+}
+
+only_used <- function(values, used) {
+  if (is.null(used)) values else take_rows(values, used)
+}
+
+# Joins results for the rows with weight and for those without, in the data's order.
+join_rows <- function(for_used, for_ignored, used) {
+  joined <- (if (is.matrix(for_used)) rbind else c)(for_used, for_ignored)
+  take_rows(joined, order(c(which(used), which(!used))))
+}
+
+frame_predictors <- function(frame, coding) {
+  frame[["x"]] %||%
+    encode(frame$variables, length(frame$rows), frame$layout$labels, coding, allow_unseen = TRUE)
+}
+
+check_finite_predictors <- function(x, coding, rows) {
+  if (all_finite(x)) {
+    return(invisible())
+  }
+  found <- locate_entries(x, is.na)
+  if (length(found$rows) == 0) abort_infinite(x, coding, rows, "data")
+  abort("data", c(
+    "There are missing values in {some_of(column_names(coding, found$columns))}: {rows_named(rows[found$rows])}.",
+    i = "Remove or fill them, or use a formula, whose {.arg na.action} drops such rows."
+  ))
+}
+
+abort_infinite <- function(x, coding, rows, kind) {
+  found <- locate_entries(x, is.infinite)
+  abort(kind, "There are infinite values in {some_of(column_names(coding, found$columns))}: {rows_named(rows[found$rows])}.")
+}

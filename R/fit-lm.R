@@ -1,0 +1,186 @@
+#' Least squares
+#'
+#' Fits a linear model. With row weights \eqn{u_i} it minimises
+#' \deqn{\frac{1}{2} \sum_i u_i (y_i - b - x_i^\top w)^2 + \frac{\lambda}{2} \|w\|^2.}{
+#'   sum(u * (y - b - x'w)^2) / 2 + lambda * |w|^2 / 2.}
+#'
+#' @section Direct solvers:
+#' * `"normal"` factors the cross-products by Cholesky's method. It is the quickest, but squares
+#'   the condition number. If that would lose accuracy it warns, and uses QR instead.
+#' * `"qr"` uses Householder reflections.
+#' * `"svd"` uses the singular value decomposition of the QR factor.
+#' * `"auto"` takes the normal equation where that loses nothing, and otherwise QR.
+#'
+#' All of them refine the answer with residuals computed in twice the precision of a double, so the
+#' coefficients are as accurate as the data allows. Their default `tol` is 1e-10. With more columns
+#' than rows, `"auto"` and `"normal"` solve the smaller, dual, system.
+#'
+#' @section Dependent columns:
+#' A column depends on others if it is within rounding error of their span. Its units and offset do
+#' not decide that. Many `w` then fit equally well, and the one of least norm is returned, as the
+#' pseudo-inverse would give; the intercept is outside that norm. A warning names the columns, and
+#' coefficients that the data does not determine get no standard error. [lm()] differs: it sets
+#' some of them to `NA`.
+#'
+#' @inheritParams fit_svm
+#' @param y A numeric vector: the response.
+#' @param lambda A number, 0 or more: the ridge penalty.
+#' @param solver A string: one of the names below.
+#' @param scale `TRUE` or `FALSE`: whether the penalty and the least norm apply to the coefficients
+#'   of standardised numeric columns. It changes nothing else.
+#' @param contrasts A named list that gives factors their contrasts, as for [lm()], or `NULL`.
+#' @return A model of class `karush_lm`. See [predict.karush_lm()], [summary.karush_lm()], [kkt()]
+#'   and [karush-methods].
+#' @examples
+#' fit <- fit_lm(mpg ~ wt + factor(cyl), mtcars)
+#' fit
+#' summary(fit)
+#' @export
+fit_lm <- function(x, ...) {
+  UseMethod("fit_lm", dispatch_object(x, ...))
+}
+
+#' @rdname fit_lm
+#' @export
+fit_lm.formula <- function(formula, data, weights, subset, na.action, ...) { # nolint: object_name_linter.
+  fit_lm.default(formula_input(formula, data, rlang::enquo(weights), rlang::enquo(subset), na.action, match.call()), ...)
+}
+
+# In the order of ls_method in src/core/ls-direct.h. The last is never asked for by name.
+lm_methods <- c("auto", "normal", "qr", "svd", "gd", "sgd", "cg", "dual")
+
+#' @rdname fit_lm
+#' @export
+fit_lm.default <- function(x, y, weights = NULL, ..., lambda = 0, solver = "auto", intercept = TRUE,
+                           scale = FALSE, contrasts = NULL, control = fit_control()) {
+  check_no_dots(...)
+  local_control(control)
+  lambda <- check_number(lambda, least = 0)
+  solver <- check_choice(solver, lm_methods[1:4])
+  scale <- check_flag(scale)
+  frame <- training_frame(x, y, weights)
+  design <- new_design(frame, numeric_response, intercept, check_contrasts(contrasts, frame$layout))
+
+  model <- design$model
+  model$call <- model_call("fit_lm", x, match.call())
+  model$row_names <- frame$row_names
+  model$lambda <- lambda
+  model$units <- rep(1, design$x$p)
+  if (scale) {
+    multipliers <- learn_scaling(design, scale, shift_free = FALSE)$multipliers
+    model$units[multipliers > 0] <- 1 / multipliers[multipliers > 0]
+  }
+  model$x <- design$x
+  model$ignored_x <- design$ignored$x
+  model <- solve_lm(model, design, solver, control)
+  warn_about_lm(model, solver)
+  new_model(model, "karush_lm")
+}
+
+check_contrasts <- function(contrasts, layout) {
+  if (!is.null(contrasts) && !(is.list(contrasts) && all(rlang::names2(contrasts) %in% layout$labels))) {
+    abort_argument("contrasts", "a list named by the model's factors", contrasts)
+  }
+  contrasts
+}
+
+native_lm_problem <- function(model, design) {
+  list(
+    x = design$x, y = if (is.null(design$offset)) design$y else design$y - design$offset,
+    weights = design$weights, units = model$units, lambda = model$lambda, intercept = model$intercept
+  )
+}
+
+solve_lm <- function(model, design, solver, control) {
+  x <- design$x
+  check_table_size(3 * as.double(min(x$n, x$p))^2, "A direct solver", "Use fewer columns.")
+  control <- with_defaults(control, tol = 1e-10, max_iter = 30)
+  solved <- native(ffi_lm_fit, problem = native_lm_problem(model, design), method = match(solver, lm_methods) - 1L, control = control)
+  model$b <- solved$coefficients[1]
+  model$w <- solved$coefficients[-1]
+  model$solver <- list(name = lm_methods[solved$method + 1], tol = control$tol, iterations = solved$iterations, endings = solved$ending)
+  model$certificate <- lm_certificate(solved, control$tol)
+  model$factor <- lm_factor(solved)
+  model$residuals <- solved$residuals
+  if (!is.null(design$ignored)) {
+    ignored <- design$ignored$y - lm_scores(model, design$ignored$x, design$ignored$offset)
+    ignored[incomplete_rows(design$ignored$x)] <- NA
+    model$residuals <- join_rows(model$residuals, ignored, used_rows(model$weights))
+  }
+  model
+}
+
+lm_certificate <- function(proof, tol) {
+  new_certificate(proof$certificate, proof$excess <= tol, tol, "gradient")
+}
+
+recertify_lm <- function(model, design) {
+  proof <- native(ffi_lm_certify, problem = native_lm_problem(model, design), coefficients = c(model[["b"]], model[["w"]]))
+  lm_certificate(proof, model$solver$tol)
+}
+
+lm_scores <- function(model, x, offset) {
+  scores <- native(ffi_lm_scores, x = x, coefficients = c(model[["b"]], model[["w"]]))
+  if (is.null(offset)) scores else scores + offset
+}
+
+warn_about_lm <- function(model, solver) {
+  dependent <- if (model$lambda == 0) dependent_columns(model)
+  if (length(dependent) > 0) {
+    names <- column_names(model$coding, dependent)
+    wide <- model$x$p + model$intercept > model$x$n
+    warn("rank_deficient", c(
+      if (wide) {
+        "There are more coefficients ({model$x$p + model$intercept}) than rows ({model$x$n}), so the columns depend on each other: {some_of(names)}."
+      } else {
+        "These columns are constant or depend on each other: {some_of(names, 20)}."
+      },
+      i = "The solution of least norm is returned."
+    ), columns = names)
+  } else if (solver == "normal" && model$solver$name == "qr") {
+    warn("ill_conditioned", "The normal equation is too ill-conditioned to solve accurately, so QR was used.")
+  }
+  warn_unless_converged(model$certificate, model$solver, "Try {.code solver = \"qr\"}, or {.code scale = TRUE}.")
+}
+
+#' @rdname karush-methods
+#' @export
+residuals.karush_lm <- function(object, ...) {
+  check_no_dots(...)
+  per_training_row(check_model(object), object$residuals)
+}
+
+#' @export
+fitted.karush_lm <- function(object, ...) {
+  check_no_dots(...)
+  per_training_row(check_model(object), object$y - object$residuals)
+}
+
+#' @export
+coef.karush_lm <- function(object, ...) {
+  check_model(object)
+  stats::setNames(c(if (object$intercept) object$b, object$w), coefficient_names(object))
+}
+
+coefficient_names <- function(model) {
+  c(if (model$intercept) "(Intercept)", column_names(model$coding))
+}
+
+describe_lm <- function(model) {
+  method <- switch(model$solver$name,
+    normal = "the normal equation",
+    dual = "the dual normal equation",
+    qr = "QR",
+    svd = "the SVD"
+  )
+  title <- if (model$lambda > 0) paste0("Ridge regression (lambda ", format(model$lambda), ")") else "Least squares"
+  rank <- if (model$lambda == 0 && length(dependent_columns(model)) > 0) paste("rank", lm_rank(model) - model$intercept)
+  c(paste(title, "by", method), describe_data(model, rank), describe_verdict(model$certificate))
+}
+
+#' @export
+print.karush_lm <- function(x, digits = 4, ...) {
+  writeLines(describe_lm(check_model(x)))
+  print_coefficients(coef(x), digits)
+  invisible(x)
+}

@@ -1,0 +1,79 @@
+#' Support vector regression
+#'
+#' Fits a function that stays within `epsilon` of the response where it can. With row weights
+#' \eqn{u_i} it minimises
+#' \deqn{\frac{1}{2} \|w\|^2 + \mathrm{cost} \sum_i u_i (\xi_i + \xi_i^*)}{
+#'   |w|^2 / 2 + cost * sum(u * (xi + xi*))}
+#' where \eqn{\xi_i}{xi} is how far \eqn{y_i}{y} lies above the tube around the fit, and
+#' \eqn{\xi_i^*}{xi*} how far below. On numeric data, the same `cost`, `gamma` and `epsilon` give
+#' the model of `e1071::svm()`.
+#'
+#' Where no multiplier is strictly between its bounds, a whole interval of intercepts is optimal,
+#' and its midpoint is taken. A tube that holds every row gives a constant model.
+#'
+#' @inheritParams fit_svm
+#' @inheritSection fit_svm Kernels
+#' @param y A numeric vector: the response.
+#' @param epsilon A number, 0 or more: the half-width of the tube. With `scale = TRUE` it is in
+#'   standard deviations of the response.
+#' @param scale `TRUE` or `FALSE`: whether to standardise the numeric columns and the response.
+#' @return A model of class `karush_svr`. See [predict.karush_svr()], [kkt()], [multipliers()],
+#'   [coef.karush_support_vector()] and [karush-methods].
+#' @examples
+#' fit <- fit_svr(dist ~ speed, cars, cost = 10)
+#' fit
+#' predict(fit, data.frame(speed = c(10, 20)))
+#'
+#' small <- fit_svr(0:4, c(2, 4, 7, 4, 9), kernel = "linear", cost = 2, epsilon = 0.5, scale = FALSE)
+#' coef(small)
+#' multipliers(small)
+#' @export
+fit_svr <- function(x, ...) {
+  UseMethod("fit_svr", dispatch_object(x, ...))
+}
+
+#' @rdname fit_svr
+#' @export
+fit_svr.formula <- function(formula, data, weights, subset, na.action, ...) { # nolint: object_name_linter.
+  fit_svr.default(formula_input(formula, data, rlang::enquo(weights), rlang::enquo(subset), na.action, match.call()), ...)
+}
+
+#' @rdname fit_svr
+#' @export
+fit_svr.default <- function(x, y, weights = NULL, ..., kernel = "radial", cost = 1, gamma = NULL,
+                            degree = 3, coef0 = 0, epsilon = 0.1, intercept = TRUE, scale = TRUE,
+                            control = fit_control()) {
+  check_no_dots(...)
+  local_control(control)
+  kernel <- new_kernel(kernel, gamma, degree, coef0)
+  cost <- check_number(cost, above = 0)
+  epsilon <- check_number(epsilon, least = 0)
+  scale <- check_flag(scale)
+  design <- new_design(training_frame(x, y, weights), numeric_response, intercept)
+
+  model <- design$model
+  model$call <- model_call("fit_svr", x, match.call())
+  model$cost <- cost
+  model$epsilon <- epsilon
+  model$response <- learn_response_scaling(design$y - (design$offset %||% 0), design$weights, scale, model$intercept)
+  model <- solve_support_vectors(add_kernel(model, design, kernel, scale), design, control)
+  model$fitted <- user_response(model, model$scores, model$offset)
+  new_model(model, c("karush_svr", "karush_support_vector"))
+}
+
+user_response <- function(model, scores, offset) {
+  as.vector(scores) * model$response$scale + model$response$center + (offset %||% 0)
+}
+
+#' @rdname predict.karush_svm
+#' @export
+predict.karush_svr <- function(object, newdata = NULL, type = "response", ...) {
+  check_no_dots(...)
+  check_model(object)
+  check_choice(type, "response")
+  if (is.null(newdata)) {
+    return(fitted(object))
+  }
+  design <- replay_design(object, newdata)
+  replace(user_response(object, decision_values(object, design$x), design$offset), design$incomplete, NA)
+}

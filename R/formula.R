@@ -1,0 +1,120 @@
+# A formula's layout:
+#   labels       the name of each variable
+#   calls        for each variable, the call that computes it, or NULL for a plain column
+#   term_labels  the name of each term
+#   terms        NULL if each variable is a term by itself; otherwise a matrix like the "factors"
+#                attribute of terms(), with a row for each variable
+#   response, offsets, intercept
+
+formula_layout <- function(formula, columns) {
+  if (length(formula) != 3) abort("argument", "{.arg formula} needs a response, as in {.code y ~ x}.")
+  if ("." %in% all.names(formula[[3]])) {
+    if (is.null(columns)) abort("argument", "A {.code .} in {.arg formula} needs {.arg data}.")
+    check_column_names(columns, "data")
+  }
+  dot <- setdiff(columns, all.vars(formula[[2]]))
+  layout <- sum_layout(formula[[3]], dot) %||% general_layout(formula, dot)
+  layout$response <- formula[[2]]
+  if (deparse1(layout$response) %in% layout$labels) {
+    abort("argument", "The response {.var {deparse1(layout$response)}} is also a predictor.")
+  }
+  layout
+}
+
+check_column_names <- function(columns, name) {
+  unclear <- is.na(columns) | columns == "" | duplicated(columns)
+  if (any(unclear)) {
+    abort("data", "{.arg {name}} has empty or repeated column names: {some_of(columns[unclear])}.")
+  }
+}
+
+variable_label <- function(variable) {
+  if (is.name(variable)) as.character(variable) else deparse1(variable)
+}
+
+operator_of <- function(expression) {
+  if (is.call(expression) && is.name(expression[[1]])) as.character(expression[[1]]) else ""
+}
+
+# The operands of a + b - c, with the name "+" or "-" on each.
+sum_operands <- function(expression) {
+  operands <- list()
+  signs <- character()
+  while (!is.null(expression)) {
+    joined <- operator_of(expression) %in% c("+", "-")
+    signs[length(signs) + 1] <- if (joined) operator_of(expression) else "+"
+    operands[[length(signs)]] <- if (joined) expression[[length(expression)]] else expression
+    expression <- if (joined && length(expression) == 3) expression[[2]]
+  }
+  rev(stats::setNames(operands, signs))
+}
+
+# terms() takes time and memory in the square of the columns, so plain sums are read here. Returns
+# NULL for any other formula.
+sum_layout <- function(right_side, dot) {
+  operands <- sum_operands(right_side)
+  added <- names(operands) == "+"
+  operators <- vapply(operands, operator_of, "")
+  constant <- !vapply(operands, is.language, TRUE)
+  special <- c("+", "-", "*", ":", "^", "/", "%in%", "(", "offset")
+  if (any(operators %in% special) || !all(unlist(operands[constant]) %in% 0:1)) {
+    return(NULL)
+  }
+  intercept <- c(TRUE, (unlist(operands[constant]) == 1) == added[constant])
+
+  operands <- unname(operands[!constant])
+  labels <- lapply(operands, variable_label)
+  labels[labels == "."] <- list(dot)
+  source <- rep.int(seq_along(labels), lengths(labels))
+  labels <- as.character(unlist(labels))
+  calls <- vector("list", length(labels))
+  is_call <- vapply(operands, is.call, TRUE)[source]
+  calls[is_call] <- operands[source[is_call]]
+
+  # A variable stays if it is added after the last time it is taken away.
+  keys <- match(labels, labels) * ifelse(is_call, -1, 1)
+  removed <- rev(which(!added[!constant][source]))
+  kept <- which(seq_along(keys) > c(removed, 0)[match(keys, keys[removed], length(removed) + 1)])
+  kept <- kept[!duplicated(keys[kept])]
+  list(
+    labels = labels[kept], calls = calls[kept], term_labels = labels[kept],
+    intercept = intercept[[length(intercept)]]
+  )
+}
+
+general_layout <- function(formula, dot) {
+  columns <- list2DF(stats::setNames(rep(list(logical()), length(dot)), dot))
+  terms <- with_context(stats::terms(formula, data = columns), "argument", "Cannot read {.arg formula}.")
+  variables <- as.list(attr(terms, "variables"))[-1]
+  factors <- matrix(attr(terms, "factors"), length(variables))
+  used <- rowSums(factors) > 0
+  labels <- vapply(variables[used], variable_label, "")
+  factors <- factors[used, , drop = FALSE]
+  list(
+    labels = labels,
+    calls = lapply(variables[used], function(variable) if (is.call(variable)) variable),
+    term_labels = vapply(seq_len(ncol(factors)), function(term) {
+      paste(labels[factors[, term] > 0], collapse = ":")
+    }, ""),
+    terms = factors,
+    offsets = lapply(variables[attr(terms, "offset")], `[[`, 2),
+    intercept = attr(terms, "intercept") == 1
+  )
+}
+
+# The layout of columns that are used as they are.
+column_layout <- function(labels, count = length(labels)) {
+  list(labels = labels, calls = vector("list", count), term_labels = labels, intercept = TRUE)
+}
+
+# The formula that a layout stands for, with any dot written out.
+layout_formula <- function(layout, env) {
+  variables <- Map(function(call, label) call %||% as.name(label), layout$calls, layout$labels)
+  join <- function(operator, parts) Reduce(function(a, b) call(operator, a, b), parts)
+  if (!is.null(layout$terms)) {
+    variables <- apply(layout$terms > 0, 2, function(used) join(":", variables[used]), simplify = FALSE)
+  }
+  offsets <- lapply(layout$offsets, function(offset) call("offset", offset))
+  parts <- c(if (!layout$intercept) list(0), variables, offsets)
+  stats::as.formula(call("~", layout$response, join("+", parts) %||% 1), env = env)
+}

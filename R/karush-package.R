@@ -1,0 +1,42 @@
+#' karush: support vector machines and least squares, with proof
+#'
+#' Fit a model with [fit_svm()], [fit_svr()] or [fit_lm()]. See its Lagrange multipliers with
+#' [multipliers()], and the proof that it is optimal with [kkt()].
+#'
+#' @section Options:
+#' * `karush.threads` (default 2): threads for fitting and prediction. The number never changes a
+#'   result. A build without OpenMP, or a forked process, uses one.
+#' * `karush.max_gb` (default 8): the largest single table, in gigabytes, that a fit may build. A
+#'   larger request is refused before anything is allocated.
+#'
+#' The widest vector instructions that the processor has are chosen when the package loads. The
+#' environment variable `KARUSH_SIMD` (`baseline`, `avx2` or `avx512`) forces a choice, and
+#' [karush_build()] reports it.
+#'
+#' @section Conditions:
+#' Errors inherit from `karush_error` and warnings from `karush_warning`. Each also has a subclass:
+#'
+#' | Class | Cause |
+#' |---|---|
+#' | `karush_error_argument` | an argument is unknown, or its value is not allowed |
+#' | `karush_error_data` | the training data cannot be used |
+#' | `karush_error_new_data` | new data does not match the training data |
+#' | `karush_error_too_large` | the job is past a limit, or memory ran out |
+#' | `karush_error_numerical` | values overflowed, or a factorisation failed |
+#' | `karush_error_model` | a model is damaged, or cannot answer that question |
+#' | `karush_warning_not_converged` | the certificate does not meet the tolerance |
+#' | `karush_warning_rank_deficient` | columns depend on each other |
+#' | `karush_warning_ill_conditioned` | the normal equation was asked for, but would lose accuracy |
+#'
+#' @useDynLib karush, .registration = TRUE
+#' @importFrom stats coef fitted nobs predict residuals
+#' @keywords internal
+"_PACKAGE"
+
+.onLoad <- function(libname, pkgname) {
+  available <- karush_build()$available
+  wanted <- Sys.getenv("KARUSH_SIMD")
+  select_instruction_set(if (nzchar(wanted)) wanted else available[length(available)])
+}
+
+`%||%` <- function(value, fallback) if (is.null(value)) fallback else value

@@ -1,0 +1,102 @@
+# What inference needs from a direct solver. Let A be the columns, centred, times `scales` and the
+# square root of each row's share of the weight. Then crossprod(triangle) is crossprod(A[, basis]),
+# and A[, dependent] is A[, basis] %*% dependence.
+lm_factor <- function(solved) {
+  if (is.null(solved$order)) {
+    return(NULL)
+  }
+  in_basis <- seq_along(solved$order) <= nrow(solved$triangle)
+  list(
+    centers = solved$centers, scales = solved$scales, triangle = solved$triangle,
+    basis = solved$order[in_basis] + 1L, dependent = solved$order[!in_basis] + 1L,
+    dependence = matrix(solved$dependence, sum(in_basis), sum(!in_basis))
+  )
+}
+
+# The columns whose coefficients the data does not determine, the last first: those are the ones
+# that lm() would drop.
+dependent_columns <- function(model) {
+  factor <- model$factor
+  if (is.null(factor)) {
+    return(if (model$x$p + model$intercept > model$x$n) seq_len(model$x$p))
+  }
+  if (length(factor$dependent) == 0) {
+    return(NULL)
+  }
+  sort(c(factor$dependent, factor$basis[rowSums(factor$dependence != 0) > 0]), decreasing = TRUE)
+}
+
+lm_rank <- function(model) {
+  if (is.null(model$factor)) min(model$x$p + model$intercept, model$x$n) else length(model$factor$basis) + model$intercept
+}
+
+# Checks that inference applies, and adds the factor if the solver left none.
+with_factor <- function(model, what) {
+  check_model(model)
+  if (model$lambda > 0) {
+    abort("model", "{what} does not apply to a penalised fit, whose coefficients are biased.")
+  }
+  if (is.null(model$factor)) {
+    model$factor <- solve_lm(model, training_design(model), "qr", fit_control(progress = FALSE))$factor
+  }
+  model
+}
+
+training_design <- function(model) {
+  used <- used_rows(model$weights)
+  list(x = model$x, y = only_used(model$y, used), weights = only_used(model$weights, used), offset = only_used(model$offset, used))
+}
+
+total_weight <- function(model) sum(model$weights %||% model$x$n)
+
+# Whether the data determines the prediction at each column of `points`: it does if the point
+# obeys the same dependences as the training columns.
+is_estimable <- function(factor, points) {
+  if (length(factor$dependent) == 0) {
+    return(rep(TRUE, ncol(points)))
+  }
+  constant <- factor$scales == 0
+  scales <- replace(factor$scales, constant, 1 / ifelse(factor$centers == 0, 1, abs(factor$centers))[constant])
+  scaled <- (points - factor$centers) * scales
+  noise <- 1e-8 * (abs(scaled) + !constant) + 1e-14 * abs(factor$centers * scales)
+  part <- function(values, columns) values[columns, , drop = FALSE]
+  misfit <- part(scaled, factor$dependent) - crossprod(factor$dependence, part(scaled, factor$basis))
+  allowed <- part(noise, factor$dependent) + crossprod(abs(factor$dependence), part(noise, factor$basis))
+  colSums(abs(misfit) > allowed) == 0
+}
+
+solve_triangle <- function(factor, right, transpose) {
+  if (length(factor$basis) == 0) right else backsolve(factor$triangle, right, transpose = transpose)
+}
+
+# The variance of the prediction at each row of `x`, for errors of variance 1; NA where it is not
+# estimable.
+prediction_variance <- function(model, x) {
+  factor <- model$factor
+  by_row_pieces(x, x$p, function(piece, rows) {
+    points <- t(predictor_matrix(piece))
+    scaled <- ((points - factor$centers) * factor$scales)[factor$basis, , drop = FALSE]
+    variance <- (model$intercept + colSums(solve_triangle(factor, scaled, TRUE)^2)) / total_weight(model)
+    replace(variance, which(!is_estimable(factor, points)), NA)
+  })
+}
+
+# The coefficients have covariance sigma^2 * tcrossprod(scales * root), kept apart so that columns
+# in extreme units do not overflow. Rows of what is not estimable are NA.
+covariance_root <- function(model) {
+  factor <- model$factor
+  rank <- length(factor$basis)
+  inverse <- solve_triangle(factor, diag(1, rank), FALSE)
+  root <- matrix(NA_real_, model$x$p, rank)
+  root[factor$basis, ] <- inverse
+  root[dependent_columns(model), ] <- NA
+  scales <- factor$scales
+  if (model$intercept) {
+    at_zero <- solve_triangle(factor, -(factor$centers * scales)[factor$basis], TRUE)
+    root <- rbind(c(1, at_zero), cbind(rep(0, nrow(root)), root))
+    if (!is_estimable(factor, matrix(0, model$x$p, 1))) root[1, ] <- NA
+    scales <- c(1, scales)
+  }
+  scales[model$intercept + dependent_columns(model)] <- NA
+  list(root = root, scales = scales / sqrt(total_weight(model)))
+}

@@ -1,0 +1,71 @@
+#' Predict from a least squares fit
+#'
+#' @inheritParams predict.karush_svm
+#' @param object A model from [fit_lm()].
+#' @param type The string `"response"`.
+#' @param interval A string: `"none"`, `"confidence"` for the mean, or `"prediction"` for a new
+#'   observation.
+#' @param level A number between 0 and 1: the coverage of the interval.
+#' @param se.fit `TRUE` or `FALSE`: whether to return standard errors.
+#' @param weights A positive numeric vector, or `NULL`: the precision of each new observation, for
+#'   prediction intervals. The default is 1, or the model's weights for the training rows.
+#' @return What [predict.lm()] returns: a vector; with `interval`, a matrix of `fit`, `lwr` and
+#'   `upr`; with `se.fit`, a list of `fit`, `se.fit`, `df` and `residual.scale`. Where columns are
+#'   dependent, a row that breaks their dependence has no standard error or interval.
+#' @examples
+#' fit <- fit_lm(dist ~ speed, cars)
+#' predict(fit, data.frame(speed = c(10, 20)), interval = "prediction")
+#' @export
+predict.karush_lm <- function(object, newdata = NULL, type = "response", interval = "none",
+                              level = 0.95, se.fit = FALSE, weights = NULL, ...) { # nolint: object_name_linter.
+  check_no_dots(...)
+  check_model(object)
+  check_choice(type, "response")
+  interval <- check_choice(interval, c("none", "confidence", "prediction"))
+  if (is.null(newdata)) {
+    fit <- object$y - object$residuals
+    finish <- function(values) per_training_row(object, values)
+  } else {
+    design <- replay_design(object, newdata)
+    fit <- replace(lm_scores(object, design$x, design$offset), design$incomplete, NA)
+    finish <- function(values) name_rows(values, design$row_names)
+  }
+  if (!check_flag(se.fit) && interval == "none") {
+    return(finish(fit))
+  }
+
+  object <- with_factor(object, "A standard error or interval")
+  variance <- if (is.null(newdata)) training_variance(object) else prediction_variance(object, design$x)
+  variance[is.na(fit)] <- NA
+  sigma <- residual_sd(object)
+  if (interval != "none") {
+    noise <- if (interval == "prediction") 1 / new_row_weights(object, weights, length(fit), is.null(newdata)) else 0
+    half_width <- t_quantile(level, residual_df(object)) * sigma * sqrt(variance + noise)
+    fit <- cbind(fit = fit, lwr = fit - half_width, upr = fit + half_width)
+  }
+  if (!se.fit) {
+    return(finish(fit))
+  }
+  list(fit = finish(fit), se.fit = finish(sigma * sqrt(variance)), df = residual_df(object), residual.scale = sigma)
+}
+
+t_quantile <- function(level, df) {
+  level <- check_number(level, above = 0, most = 1)
+  if (df > 0) stats::qt((1 + level) / 2, df) else NaN
+}
+
+training_variance <- function(model) {
+  variance <- prediction_variance(model, model$x)
+  used <- used_rows(model$weights)
+  if (is.null(used)) variance else join_rows(variance, prediction_variance(model, model$ignored_x), used)
+}
+
+new_row_weights <- function(model, weights, n, training) {
+  if (!is.null(weights)) {
+    return(check_weights(if (length(weights) == 1) weights else one_per_row(weights, n, "weights"), seq_len(n)))
+  }
+  if (!training && !is.null(model$weights)) {
+    warn("assumed_weights", "The fit has weights, and the intervals assume that each new row has weight 1; see {.arg weights}.")
+  }
+  if (training) model$weights %||% 1 else 1
+}

@@ -1,0 +1,126 @@
+# The layout of a saved model. Raise it when a field changes its meaning, and migrate older models
+# in check_model().
+format_version <- 1L
+
+# A generic dispatches on its first argument, unless `formula` is given by name.
+dispatch_object <- function(x, ...) {
+  if ("formula" %in% ...names()) stats::as.formula("y ~ x") else if (!missing(x)) x
+}
+
+# The call as update() needs it. A formula given as an object would bring its environment along.
+model_call <- function(name, x, default_call) {
+  call <- if (inherits(x, "karush_formula_input")) x$call else default_call
+  call[[1]] <- call("::", quote(karush), as.name(name))
+  if (inherits(call$formula, "formula")) attributes(call$formula) <- NULL
+  call
+}
+
+new_model <- function(fields, classes) {
+  class(fields) <- c(classes, "karush_model")
+  fields
+}
+
+check_model <- function(object) {
+  version <- if (is.list(object)) object$format_version
+  if (!is.numeric(version) || length(version) != 1 || is.na(version)) abort_damaged("format_version")
+  if (version > format_version) {
+    abort("model", c(
+      "This model has format {version}, and this version of karush reads up to {format_version}.",
+      i = "Update karush."
+    ))
+  }
+  object
+}
+
+#' Methods that every model has
+#'
+#' @param object,x A model from [fit_lm()], [fit_svm()] or [fit_svr()].
+#' @param formula. A formula, as for [update.formula()].
+#' @param evaluate `TRUE` to fit the changed model, or `FALSE` to return its call.
+#' @param ... For `update()`, arguments to change. The others take none.
+#' @return
+#' * `fitted()`: the prediction for each training row, as a factor for [fit_svm()].
+#' * `residuals()`: the response minus the fitted value. For [fit_svm()] it is the row's slack, how
+#'   far it falls short of its margin; with many classes, the largest over the row's pairs.
+#' * `nobs()`: the number of rows with positive weight.
+#' * `formula()`: the formula, with any dot written out.
+#' * `update()`: the model fitted again.
+#'
+#' With `na.action = na.exclude`, `fitted()` and `residuals()` have `NA` for the rows left out.
+#' @examples
+#' fit <- fit_svr(mpg ~ wt + hp, mtcars)
+#' head(cbind(fitted(fit), residuals(fit)))
+#' update(fit, . ~ . - hp, cost = 10)
+#' @name karush-methods
+NULL
+
+#' @rdname karush-methods
+#' @export
+fitted.karush_model <- function(object, ...) {
+  check_no_dots(...)
+  per_training_row(check_model(object), object$fitted)
+}
+
+#' @rdname karush-methods
+#' @export
+residuals.karush_model <- function(object, ...) {
+  check_no_dots(...)
+  per_training_row(check_model(object), object$y - object$fitted)
+}
+
+name_rows <- function(values, names) {
+  if (is.matrix(values)) `rownames<-`(values, names) else `names<-`(values, names)
+}
+
+# Names the values if the model keeps row names, and pads them as its na.action asks.
+per_training_row <- function(object, values) {
+  names <- object[["row_names"]]
+  stats::naresid(object$na.action, if (is.null(names)) values else name_rows(values, names))
+}
+
+#' @rdname karush-methods
+#' @export
+nobs.karush_model <- function(object, ...) {
+  if (is.null(object$weights)) length(object$rows) else sum(object$weights > 0)
+}
+
+#' @rdname karush-methods
+#' @importFrom stats formula
+#' @export
+formula.karush_model <- function(x, ...) {
+  if (is.null(x$layout$response)) abort("model", "This model was fitted to {.arg x} and {.arg y}, so it has no formula.")
+  layout_formula(x$layout, formula_scope(x, globalenv()))
+}
+
+formula_scope <- function(object, parent) {
+  kept <- object$layout$environment
+  if (identical(kept, baseenv())) parent else list2env(as.list(kept, all.names = TRUE), parent = parent)
+}
+
+#' @rdname karush-methods
+#' @importFrom stats update
+#' @export
+update.karush_model <- function(object, formula., ..., evaluate = TRUE) { # nolint: object_name_linter.
+  call <- check_model(object)$call
+  if (!missing(formula.)) {
+    call$formula <- stats::update(formula(object), formula.)
+    environment(call$formula) <- formula_scope(object, parent.frame())
+  }
+  changes <- as.list(match.call(expand.dots = FALSE)$...)
+  if (!all(nzchar(rlang::names2(changes)))) abort("argument", "Name each argument to change.")
+  for (name in names(changes)) {
+    if (!is.null(changes[[name]]) || name %in% names(call)) call[[name]] <- changes[[name]]
+  }
+  if (evaluate) eval(call, parent.frame()) else call
+}
+
+# The lines of print() that say what data was used.
+describe_data <- function(object, ...) {
+  n_missing <- length(object$na.action)
+  n_ignored <- length(object$rows) - nobs(object)
+  c(
+    paste(c(count_of(nobs(object), "row"), count_of(object$coding$p, "column"), ...), collapse = ", "),
+    if (n_missing > 0) paste(count_of(n_missing, "row"), "with missing values left out"),
+    if (n_ignored > 0) paste(count_of(n_ignored, "row"), "of weight 0 left out")
+  )
+}

@@ -1,0 +1,88 @@
+#' Lagrange multipliers and slacks
+#'
+#' @param object A model from [fit_lm()], [fit_svm()] or [fit_svr()].
+#' @param ... Must be empty.
+#' @return A data frame with a row for each training row. With more than two classes it has one for
+#'   each pair that the row is in, and a column `pair`. Values belong to the problem that was
+#'   solved: the scaled one, if `scale = TRUE`.
+#'   * `row`: the position in the data that was given.
+#'   * `alpha`: the multiplier of the margin constraint, or of the upper side of the tube.
+#'   * `mu`: the multiplier of `slack >= 0`, which is `cost * weight - alpha`.
+#'   * `slack`: how far the row is past its margin, or above the tube.
+#'   * `alpha_star`, `mu_star`, `slack_star`: for regression, the same for the lower side.
+#'   * `status`: a factor. `"zero"` rows have no multiplier and could be removed. `"free"` rows lie
+#'     on the margin or the edge of the tube. `"bound"` rows have the largest multiplier allowed,
+#'     and only they can have slack.
+#'
+#'   Least squares has one equality for each row, that its `slack` is its residual. Its `alpha` is
+#'   the weighted residual, of either sign, and `mu` is 0.
+#' @examples
+#' fit <- fit_svm(am ~ wt + hp, mtcars, kernel = "linear", cost = 10)
+#' subset(multipliers(fit), status != "zero")
+#' @export
+multipliers <- function(object, ...) {
+  UseMethod("multipliers")
+}
+
+#' @export
+multipliers.default <- function(object, ...) {
+  abort_argument("object", "a karush model", object)
+}
+
+multiplier_status <- function(alpha, bounds) {
+  codes <- 1L + (alpha != 0) + (alpha != 0 & alpha >= bounds)
+  structure(as.vector(codes), levels = c("zero", "free", "bound"), class = "factor")
+}
+
+# Beta and its bounds for every training row, those of weight 0 too.
+training_beta <- function(model) {
+  used <- used_rows(model$weights)
+  beta <- beta_table(model)
+  bounds <- row_bounds(model, model$weights, length(model$rows))
+  if (!is.null(used)) {
+    beta <- join_rows(beta, matrix(0, sum(!used), ncol(beta)), used)
+    bounds[!used] <- 0
+  }
+  list(beta = beta, bounds = bounds)
+}
+
+#' @export
+multipliers.karush_svm <- function(object, ...) {
+  check_no_dots(...)
+  dual <- training_beta(check_model(object))
+  alpha <- as.vector(abs(dual$beta))
+  table <- data.frame(
+    row = object$rows, alpha = alpha, mu = dual$bounds - alpha,
+    slack = pmax(1 - as.vector(object$scores * label_table(object, object$y)), 0),
+    status = multiplier_status(alpha, dual$bounds)
+  )
+  if (n_classes(object) == 2) {
+    return(table)
+  }
+  problems <- as.vector(problem_table(n_classes(object))[fitted_class(object, object$y), ])
+  table$pair <- structure(problems, levels = rownames(object$certificate), class = "factor")
+  `rownames<-`(table[order(problems, table$row, na.last = NA), c(1, 6, 2:5)], NULL)
+}
+
+#' @export
+multipliers.karush_svr <- function(object, ...) {
+  check_no_dots(...)
+  dual <- training_beta(check_model(object))
+  beta <- as.vector(dual$beta)
+  error <- solver_response(object, object$y, object$offset) - as.vector(object$scores)
+  data.frame(
+    row = object$rows,
+    alpha = pmax(beta, 0), mu = dual$bounds - pmax(beta, 0), slack = pmax(error - object$epsilon, 0),
+    status = multiplier_status(abs(beta), dual$bounds),
+    alpha_star = pmax(-beta, 0), mu_star = dual$bounds - pmax(-beta, 0),
+    slack_star = pmax(-error - object$epsilon, 0)
+  )
+}
+
+#' @export
+multipliers.karush_lm <- function(object, ...) {
+  check_no_dots(...)
+  alpha <- check_model(object)$residuals * (object$weights %||% 1)
+  alpha[object$weights == 0] <- 0
+  data.frame(row = object$rows, alpha = alpha, mu = 0, slack = object$residuals, status = multiplier_status(alpha, Inf))
+}

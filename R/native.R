@@ -1,0 +1,58 @@
+# The one door to compiled code: `entry` is a registered routine, and `...` its named arguments.
+native <- function(entry, ..., control = NULL) {
+  control <- control %||% list(
+    tol = 0, max_iter = 0, max_time = Inf, cache_mb = 0,
+    threads = check_threads(getOption("karush.threads", 2))
+  )
+  if (isTRUE(control$progress)) control$report <- progress_reporter(control$tol, environment())
+  .Call(entry, list(..., control = control))
+}
+
+# The solver calls the result about ten times a second. The bar ends when `frame` does.
+progress_reporter <- function(tol, frame) {
+  bar <- NULL
+  function(gap) {
+    bar <<- bar %||% cli::cli_progress_bar(
+      format = "{cli::pb_spin} Fitting {cli::pb_status} [{cli::pb_elapsed}]", .envir = frame
+    )
+    status <- if (is.na(gap)) "" else sprintf("(gap left %.1e, goal %.0e)", gap, tol)
+    cli::cli_progress_update(id = bar, status = status, .envir = frame)
+  }
+}
+
+# Compiled code calls the next two.
+
+abort_damaged <- function(field) {
+  abort("model", c(
+    "The model is damaged: {.field {field}} is missing, or has the wrong type, length or value.",
+    i = "Fit the model again."
+  ))
+}
+
+abort_status <- function(status) {
+  switch(status,
+    NULL, # an interrupt is passed on as it came
+    abort("too_large", "There is not enough memory for this job."),
+    abort("numerical", c(
+      "The values are too large for double precision.",
+      i = "Use {.code scale = TRUE}, or smaller units, {.arg cost}, {.arg gamma} or {.arg degree}."
+    )),
+    abort("numerical", "A matrix factorisation failed.")
+  )
+}
+
+#' What this build runs on
+#'
+#' @return A list: `available`, the vector instruction sets that this build and processor share;
+#'   `selected`, the one in use; and `threads`, how many a fit uses by default.
+#' @examples
+#' karush_build()
+#' @export
+karush_build <- function() {
+  native(ffi_instruction_sets)
+}
+
+select_instruction_set <- function(name) {
+  name <- check_choice(name, karush_build()$available, name = "KARUSH_SIMD")
+  invisible(native(ffi_instruction_sets, select = name))
+}

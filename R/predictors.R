@@ -1,0 +1,97 @@
+# The numeric predictors as compiled code reads them: a plain list with `n` rows and `p` columns.
+# Dense ones are `blocks`, double vectors and matrices side by side, so that nothing is copied to
+# join them. Sparse ones are compressed columns, counted from 0.
+
+dense_predictors <- function(blocks, n, p) {
+  list(n = n, p = p, blocks = blocks)
+}
+
+sparse_predictors <- function(starts, rows, values, n) {
+  list(n = n, p = length(starts) - 1L, starts = starts, rows = rows, values = values)
+}
+
+is_sparse <- function(x) is.null(x$blocks)
+
+is_matrix_like <- function(x) is.matrix(x) || inherits(x, "Matrix")
+
+as_predictors <- function(x, name, kind) {
+  if (inherits(x, "sparseMatrix")) {
+    for (form in c("CsparseMatrix", "generalMatrix", "dMatrix")) x <- methods::as(x, form)
+    return(sparse_predictors(x@p, x@i, x@x, nrow(x)))
+  }
+  if (inherits(x, "Matrix")) x <- as.matrix(x)
+  if (!is.numeric(x) && !is.logical(x)) {
+    abort(kind, c(
+      "{.arg {name}} is a {typeof(x)} matrix, and a matrix must be numeric.",
+      i = "Give mixed columns as a data frame."
+    ))
+  }
+  if (!is.double(x)) storage.mode(x) <- "double"
+  dense_predictors(list(x), nrow(x), ncol(x))
+}
+
+take_rows <- function(values, rows) {
+  if (length(dim(values)) == 2) values[rows, , drop = FALSE] else values[rows]
+}
+
+entry_columns <- function(x) rep.int(seq_len(x$p), diff(x$starts))
+
+# `rows` are increasing positions.
+predictor_rows <- function(x, rows) {
+  if (length(rows) == x$n) {
+    return(x)
+  }
+  if (!is_sparse(x)) {
+    return(dense_predictors(lapply(x$blocks, take_rows, rows), length(rows), x$p))
+  }
+  new_rows <- integer(x$n)
+  new_rows[rows] <- seq_along(rows)
+  new_rows <- new_rows[x$rows + 1L]
+  kept <- new_rows > 0L
+  starts <- c(0L, cumsum(kept))[x$starts + 1L]
+  sparse_predictors(starts, new_rows[kept] - 1L, x$values[kept], length(rows))
+}
+
+predictor_matrix <- function(x) {
+  if (!is_sparse(x)) {
+    return(matrix(as.double(unlist(x$blocks, use.names = FALSE)), x$n, x$p))
+  }
+  filled <- matrix(0, x$n, x$p)
+  filled[cbind(x$rows + 1L, entry_columns(x))] <- x$values
+  filled
+}
+
+# The same values in one block with no names: the form that a model keeps.
+compact_predictors <- function(x) {
+  if (is_sparse(x)) x else dense_predictors(list(predictor_matrix(x)), x$n, x$p)
+}
+
+all_finite <- function(x) native(ffi_all_finite, x = x)
+
+# The `rows` and `columns` that have an entry for which `test` is true.
+locate_entries <- function(x, test) {
+  if (is_sparse(x)) {
+    found <- test(x$values)
+    return(list(rows = sort(unique(x$rows[found])) + 1L, columns = unique(entry_columns(x)[found])))
+  }
+  found <- which(unlist(lapply(x$blocks, test), use.names = FALSE)) - 1
+  list(rows = sort(unique(as.integer(found %% x$n))) + 1L, columns = unique(found %/% x$n) + 1)
+}
+
+# Applies `compute(piece, rows)` to pieces of rows, small enough that `width` numbers for each row
+# take little memory, and joins the results.
+by_row_pieces <- function(x, width, compute) {
+  piece_rows <- max(2^22 %/% max(width, 1), 256)
+  if (x$n <= piece_rows) {
+    return(compute(x, seq_len(x$n)))
+  }
+  pieces <- lapply(seq(1, x$n, by = piece_rows), function(first) {
+    rows <- first:min(first + piece_rows - 1, x$n)
+    compute(predictor_rows(x, rows), rows)
+  })
+  do.call(if (is.matrix(pieces[[1]])) rbind else c, pieces)
+}
+
+incomplete_rows <- function(x) {
+  if (all_finite(x)) integer() else locate_entries(x, Negate(is.finite))$rows
+}

@@ -1,0 +1,79 @@
+describe_support_vector <- function(model) {
+  classifier <- inherits(model, "karush_svm")
+  settings <- c(
+    describe_kernel(model$kernel), paste("cost", format(model$cost)),
+    if (!classifier) paste("epsilon", format(model$epsilon)),
+    if (!model$intercept) "no intercept"
+  )
+  c(
+    paste0("Support vector ", if (classifier) "machine" else "regression", ": ", paste(settings, collapse = ", ")),
+    describe_data(
+      model, if (classifier) count_of(n_classes(model), "class", "classes"),
+      count_of(length(model$support$rows), "support vector")
+    ),
+    describe_verdict(model$certificate)
+  )
+}
+
+#' @export
+print.karush_support_vector <- function(x, ...) {
+  writeLines(describe_support_vector(check_model(x)))
+  invisible(x)
+}
+
+#' Summary of a support vector model
+#'
+#' @param object A model from [fit_svm()] or [fit_svr()].
+#' @param ... Must be empty.
+#' @return A list of class `summary.karush_support_vector`, with a print method: the `solver` and
+#'   its `iterations`, the count of multipliers of each `status`, the `certificate`, and the
+#'   weighted `training_error`, which is the misclassification rate or the root mean squared error.
+#'   A classifier also has its `confusion` table, and a linear model its `coefficients`.
+#' @examples
+#' summary(fit_svm(Species ~ ., iris))
+#' @export
+summary.karush_support_vector <- function(object, ...) {
+  check_no_dots(...)
+  used <- used_rows(check_model(object)$weights)
+  y <- only_used(object$y, used)
+  fitted <- only_used(object$fitted, used)
+  weights <- only_used(object$weights, used) %||% rep(1, length(y))
+  summary <- list(
+    description = describe_support_vector(object),
+    solver = object$solver$name, iterations = sum(object$solver$iterations),
+    status = table(multipliers(object)$status, dnn = NULL),
+    training_error = if (is.factor(y)) stats::weighted.mean(y != fitted, weights) else sqrt(stats::weighted.mean((y - fitted)^2, weights)),
+    confusion = if (is.factor(y)) table(observed = y, fitted = fitted),
+    coefficients = if (is_linear(object$kernel)) coef(object),
+    certificate = object$certificate
+  )
+  structure(summary, class = "summary.karush_support_vector")
+}
+
+#' @export
+print.summary.karush_support_vector <- function(x, digits = 4, ...) {
+  writeLines(c(
+    utils::head(x$description, -1),
+    paste0("Solver: ", x$solver, ", ", count_of(x$iterations, "iteration")),
+    paste("Multipliers:", paste(format_count(x$status), names(x$status), collapse = ", ")),
+    paste(if (is.null(x$confusion)) "Training RMSE:" else "Training error rate:", format(x$training_error, digits = digits))
+  ))
+  if (!is.null(x$confusion) && nrow(x$confusion) <= 12) {
+    writeLines("")
+    print(x$confusion)
+  }
+  if (!is.null(x$coefficients) && NCOL(x$coefficients) <= 10) print_coefficients(x$coefficients, digits)
+  writeLines("")
+  print(x$certificate, digits = digits)
+  invisible(x)
+}
+
+print_coefficients <- function(coefficients, digits, most = 20) {
+  if (length(coefficients) == 0) {
+    return(invisible())
+  }
+  writeLines(c("", "Coefficients:"))
+  print(utils::head(coefficients, most), digits = digits)
+  hidden <- NROW(coefficients) - most
+  if (hidden > 0) writeLines(paste("... and", format_count(hidden), "more; coef() gives all."))
+}

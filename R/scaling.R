@@ -1,0 +1,30 @@
+# Weighted means and standard deviations of the columns. The variance divisor suits both counts and
+# weights that sum to 1.
+column_moments <- function(x, weights) {
+  moments <- native(ffi_column_moments, x = x, weights = if (!is.null(weights)) weights / max(weights))
+  total <- if (is.null(weights)) x$n else sum(weights)
+  divisor <- total - min(1, weights)
+  list(means = moments$means, sds = moments$spreads * if (divisor > 0) sqrt(total / divisor) else 1)
+}
+
+# A standardised column is (x - centers) * multipliers. Where `shift_free` is true the model does
+# not depend on the centers, and centring every column only protects its digits.
+learn_scaling <- function(design, scale, shift_free) {
+  moments <- column_moments(design$x, design$weights)
+  scaled <- rep(scale, design$x$p)
+  scaled[design$model$coding$indicators] <- FALSE
+  centred <- shift_free | (scaled & design$model$intercept)
+  varies <- is.finite(1 / moments$sds)
+  multipliers <- rep(1, design$x$p)
+  multipliers[scaled & varies] <- 1 / moments$sds[scaled & varies]
+  multipliers[scale & centred & !varies] <- 0
+  list(centers = moments$means * centred, multipliers = multipliers)
+}
+
+# The solver's response is (y - center) / scale, and `unit` is its standard deviation.
+learn_response_scaling <- function(y, weights, scale, intercept) {
+  moments <- column_moments(dense_predictors(list(y), length(y), 1), weights)
+  size <- if (moments$sds > 0) moments$sds else if (intercept || moments$means == 0) 1 else abs(moments$means)
+  divisor <- if (scale && moments$sds > 0) size else 1
+  list(center = if (intercept) moments$means else 0, scale = divisor, unit = size / divisor)
+}

@@ -1,0 +1,58 @@
+#include "arena.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+enum { ALIGNMENT = 64 };
+
+struct arena_chunk {
+  arena_chunk *older;
+};
+
+/* Touching fresh memory page by page can cost more than the arithmetic done in it. */
+static void ask_for_large_pages(char *start, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  const size_t large_page = (size_t)1 << 21;
+  const size_t skipped = -(uintptr_t)start % large_page;
+  if (bytes >= skipped + large_page) {
+    madvise(start + skipped, (bytes - skipped) / large_page * large_page, MADV_HUGEPAGE);
+  }
+#else
+  (void)start;
+  (void)bytes;
+#endif
+}
+
+void *arena_take_raw(arena *memory, size_t count, size_t element_size) {
+  const bool possible = !memory->failed && count <= PTRDIFF_MAX / 2 / element_size;
+  arena_chunk *chunk = possible ? malloc(sizeof *chunk + ALIGNMENT + count * element_size) : NULL;
+  if (!chunk) {
+    memory->failed = true;
+    return NULL;
+  }
+  chunk->older = memory->newest;
+  memory->newest = chunk;
+  char *start = (char *)(chunk + 1);
+  start += -(uintptr_t)start % ALIGNMENT;
+  ask_for_large_pages(start, count * element_size);
+  return start;
+}
+
+void *arena_take(arena *memory, size_t count, size_t element_size) {
+  void *start = arena_take_raw(memory, count, element_size);
+  return start ? memset(start, 0, count * element_size) : NULL;
+}
+
+void arena_release(arena *memory) {
+  while (memory->newest) {
+    arena_chunk *older = memory->newest->older;
+    free(memory->newest);
+    memory->newest = older;
+  }
+  memory->failed = false;
+}

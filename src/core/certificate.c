@@ -1,0 +1,91 @@
+#include "certificate.h"
+
+#include "careful-sum.h"
+
+#include <float.h>
+
+typedef struct {
+  double highest_gain, lowest_loss;
+} level_bounds;
+
+static void widen(level_bounds *bounds, const dual_problem *problem, int i, double beta,
+                  double residual) {
+  const double gain = gain_of_rise(residual, beta, problem->upper[i], problem->epsilon);
+  const double loss = loss_of_fall(residual, beta, problem->lower[i], problem->epsilon);
+  bounds->highest_gain = larger(gain, bounds->highest_gain);
+  bounds->lowest_loss = smaller(loss, bounds->lowest_loss);
+}
+
+void optimal_levels(const dual_problem *problem, const double *beta, const double *residual,
+                    double levels[2]) {
+  level_bounds bounds[2] = {{-INFINITY, INFINITY}, {-INFINITY, INFINITY}};
+  double free_sum[2] = {0, 0}, free_count[2] = {0, 0};
+  for (int i = 0; i < problem->size; i++) {
+    const int group = group_of(problem, i);
+    widen(&bounds[group], problem, i, beta[i], residual[i]);
+    if (is_free(beta[i], problem->lower[i], problem->upper[i])) {
+      free_sum[group] += residual[i] - copysign(problem->epsilon, beta[i]);
+      free_count[group]++;
+    }
+  }
+  levels[0] = levels[1] = 0;
+  for (int group = 0; group < problem->n_groups; group++) {
+    const double low = bounds[group].highest_gain, high = bounds[group].lowest_loss;
+    if (free_count[group] > 0) {
+      levels[group] = free_sum[group] / free_count[group];
+    } else {
+      levels[group] = !isfinite(low) ? high : !isfinite(high) ? low : low / 2 + high / 2;
+    }
+  }
+}
+
+certificate certify(const dual_problem *problem, const double *beta, const double *residual,
+                    const double levels[2]) {
+  const double epsilon = problem->epsilon;
+  level_bounds bounds[2] = {{levels[0], levels[0]}, {levels[1], levels[1]}};
+  careful_sum squared_norm = {0, 0}, linear = {0, 0}, penalty = {0, 0}, sums[2] = {{0, 0}, {0, 0}};
+  double mass = DBL_MIN, largest = DBL_MIN, outside = 0, unmet = 0, product = 0;
+  for (int i = 0; i < problem->size; i++) largest = larger(fabs(beta[i]), largest);
+  for (int i = 0; i < problem->size; i++) {
+    const int group = group_of(problem, i);
+    widen(&bounds[group], problem, i, beta[i], residual[i]);
+    careful_add(&squared_norm, beta[i] * (problem->target[i] - residual[i]));
+    careful_add(&linear, beta[i] * problem->target[i] - epsilon * fabs(beta[i]));
+    careful_add(&sums[group], beta[i]);
+    mass += fabs(beta[i]);
+    outside = larger(larger(beta[i] - problem->upper[i], problem->lower[i] - beta[i]), outside);
+
+    /* A row has a constraint for each side on which its multiplier has room. */
+    const double error = residual[i] - levels[group];
+    for (int side = -1; side <= 1; side += 2) {
+      const double bound = side > 0 ? problem->upper[i] : -problem->lower[i];
+      if (bound == 0) continue;
+      const double excess = side * error - epsilon, alpha = larger(side * beta[i], 0);
+      if (isinf(bound)) {
+        unmet = larger(excess, unmet);
+        product = larger(alpha / largest * fabs(excess), product);
+      } else {
+        if (excess > 0) careful_add(&penalty, bound * excess);
+        product = larger((excess > 0 ? bound - alpha : alpha) / bound * fabs(excess), product);
+      }
+    }
+  }
+
+  certificate proof = {.primal = careful_total(squared_norm) / 2 + careful_total(penalty),
+                       .dual = careful_total(linear) - careful_total(squared_norm) / 2,
+                       .primal_feasibility = unmet / problem->unit,
+                       .dual_feasibility = outside / largest,
+                       .complementarity = product / problem->unit};
+  for (int group = 0; group < 2; group++) {
+    const double violation = bounds[group].highest_gain - bounds[group].lowest_loss;
+    proof.stationarity = larger(violation / problem->unit, proof.stationarity);
+    if (group >= problem->n_groups) continue;
+    proof.primal += levels[group] * problem->sums[group];
+    const double imbalance = fabs(careful_total(sums[group]) - problem->sums[group]) / mass;
+    proof.dual_feasibility = larger(imbalance, proof.dual_feasibility);
+  }
+  proof.gap = proof.primal - proof.dual;
+  proof.relative_gap = proof.gap / larger(larger(fabs(proof.primal), fabs(proof.dual)), DBL_MIN);
+  if (!isfinite(proof.gap)) proof.stationarity = NAN; /* the comparisons above pass over a NaN */
+  return proof;
+}

@@ -1,0 +1,22 @@
+/* How far a candidate is from solving a dual problem. It takes only the problem, the candidate and
+ * its residuals, and shares no state with the solvers. */
+#ifndef KARUSH_CERTIFICATE_H
+#define KARUSH_CERTIFICATE_H
+
+#include "dual-problem.h"
+
+/* The columns of kkt(), which ?kkt defines. */
+typedef struct {
+  double primal, dual, gap, relative_gap;
+  double stationarity, primal_feasibility, dual_feasibility, complementarity;
+} certificate;
+
+/* The best multiplier for each group's constraint: the mean over its free variables or, with
+ * none, the middle of the interval that the others leave. */
+void optimal_levels(const dual_problem *problem, const double *beta, const double *residual,
+                    double levels[2]);
+
+certificate certify(const dual_problem *problem, const double *beta, const double *residual,
+                    const double levels[2]);
+
+#endif

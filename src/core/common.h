@@ -1,0 +1,50 @@
+/* What every part of the numerical core shares. */
+#ifndef KARUSH_COMMON_H
+#define KARUSH_COMMON_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Why a routine has no result. R/native.R turns each into a condition, in this order. */
+typedef enum {
+  STATUS_OK,
+  STATUS_INTERRUPTED,
+  STATUS_NO_MEMORY,
+  STATUS_OVERFLOW,
+  STATUS_LAPACK_FAILED,
+} status;
+
+/* How a solver that has a result came to stop. R/kkt.R names them, in this order. */
+typedef enum {
+  ENDED_CONVERGED,
+  ENDED_AT_MAX_ITER,
+  ENDED_AT_MAX_TIME,
+  ENDED_STALLED,
+} ending;
+
+static inline int min_int(int a, int b) {
+  return a < b ? a : b;
+}
+
+static inline int max_int(int a, int b) {
+  return a > b ? a : b;
+}
+
+/* Unlike fmin and fmax, these compile to one instruction. They return b if either is NaN. */
+static inline double smaller(double a, double b) {
+  return a < b ? a : b;
+}
+
+static inline double larger(double a, double b) {
+  return a > b ? a : b;
+}
+
+static inline int ceil_div(int count, int unit) {
+  return count / unit + (count % unit != 0);
+}
+
+static inline int round_up(int count, int unit) {
+  return ceil_div(count, unit) * unit;
+}
+
+#endif

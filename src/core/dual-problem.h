@@ -1,0 +1,46 @@
+/* The one problem behind every support vector model. With K the kernel matrix of `rows`,
+ *
+ *   minimise   1/2 beta'K beta - target'beta + epsilon sum |beta|
+ *   subject to lower <= beta <= upper, and sum(beta) = sums[g] within each group g.
+ *
+ * A group's constraint has a multiplier, its `level`: with one group that is the intercept. With
+ * no group there is no intercept. A variable's `residual` is target - K beta. */
+#ifndef KARUSH_DUAL_PROBLEM_H
+#define KARUSH_DUAL_PROBLEM_H
+
+#include "common.h"
+
+#include <math.h>
+
+typedef struct {
+  int size;
+  int *rows;
+  double *target, *lower, *upper;
+  double epsilon;
+  int n_groups; /* 0, 1 or 2 */
+  int second_group; /* the first variable of group 1; `size` if there is none */
+  double sums[2];
+  double unit; /* of the KKT violation */
+} dual_problem;
+
+static inline int group_of(const dual_problem *problem, int i) {
+  return i >= problem->second_group;
+}
+
+static inline bool is_free(double beta, double lower, double upper) {
+  return (beta != 0) & (beta > lower) & (beta < upper);
+}
+
+/* The objective falls at this rate as the variable rises. */
+static inline double gain_of_rise(double residual, double beta, double upper, double epsilon) {
+  const double gain = residual - (beta >= 0 ? epsilon : -epsilon);
+  return beta >= upper ? -INFINITY : gain;
+}
+
+/* The objective rises at this rate as the variable falls. */
+static inline double loss_of_fall(double residual, double beta, double lower, double epsilon) {
+  const double loss = residual + (beta <= 0 ? epsilon : -epsilon);
+  return beta <= lower ? INFINITY : loss;
+}
+
+#endif

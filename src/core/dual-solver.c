@@ -1,0 +1,247 @@
+/* Solves the dual problem of dual-problem.h for any kernel.
+ *
+ * Each round picks a working set of the worst violators, solves the problem on it (simd/smo.h, or
+ * active-set.c where that crawls), and updates the residuals for the variables that moved. This is
+ * the two-level decomposition of Wen, Shi, Li, He and Chen (2018), "ThunderSVM: a fast SVM library
+ * on GPUs and CPUs", JMLR 19, with the shrinking of Joachims (1999), "Making large-scale SVM
+ * learning practical".
+ *
+ * Rounds run in float while that makes progress, but only a check ends the solve: residuals are
+ * computed afresh in double, and both the KKT violation and the relative duality gap must be within
+ * the tolerance. A kernel that is not positive semidefinite has no gap to test. */
+#include "dual-solver.h"
+
+#include "active-set.h"
+
+#include <float.h>
+#include <stdio.h>
+#include <stdlib.h>
+#define ENV(n, d) (getenv(n) ? atof(getenv(n)) : (d))
+
+typedef struct {
+  dual_solver *solver;
+  dual_solution *solution;
+  dual_state state;
+  const kernel_engine *engine;
+  double goal;          /* the violation at which to stop and check */
+  double objective;     /* of the dual, maximised */
+  double squared_drift; /* of all moves since the last check */
+  double best_error;    /* at any check */
+  int poor_checks, round;
+  bool ill_conditioned;
+  int size_limit;
+  double work_at_limit;
+  int review_round;
+  double reviewed_objective, least_violation;
+} solve_run;
+
+dual_solver dual_solver_for(const kernel_spec *kernel, const row_set *rows,
+                            const row_set *float_rows, solver_control control, arena *memory) {
+  dual_solver solver = {.has_fast = float_rows != NULL,
+                        .convex = kernel_is_convex(kernel),
+                        .kernel_bound = kernel_bound(kernel, rows),
+                        .control = control};
+  solver.exact = kernel_engine_for(kernel, rows, rows, 1, control.threads, control.watch, memory);
+  if (float_rows) {
+    solver.fast = kernel_engine_for(kernel, float_rows, float_rows, 1, control.threads, control.watch, memory);
+  }
+  return solver;
+}
+
+static certificate assess_active(const solve_run *run) {
+  const dual_state *state = &run->state;
+  double *levels = run->solution->levels;
+  optimal_levels(&state->active, state->beta, state->residual, levels);
+  return certify(&state->active, state->beta, state->residual, levels);
+}
+
+static void record(const solve_run *run, double gap) {
+  double *row = path_row(run->solution->path, run->solution->iterations);
+  row[1] = run->objective + gap;
+  row[2] = run->objective;
+}
+
+/* Variables that are set aside add nothing to the gap, but do add to the objective. */
+static double relative_gap(const solve_run *run, double gap) {
+  const double size = larger(larger(fabs(run->objective + gap), fabs(run->objective)), DBL_MIN);
+  return run->solver->convex ? fabs(gap) / size : 0;
+}
+
+/* Returns the larger of the two figures that the tolerance bounds. */
+static double check(solve_run *run) {
+  dual_state_refresh(&run->state, &run->solver->exact);
+  run->solver->set.engine = NULL;
+  const certificate proof = assess_active(run);
+  run->objective = proof.dual;
+  run->squared_drift = 0;
+  if (path_due(run->solution->path)) record(run, proof.gap);
+  if (ENV("KV",0)) printf("check %g %g %g\n", proof.stationarity, proof.relative_gap, proof.dual);
+  return larger(relative_gap(run, proof.gap), proof.stationarity);
+}
+
+/* The working set has room for the free variables, since a round that holds them all is nearly a
+ * Newton step. Its limit doubles whenever rounds at the limit have cost several larger blocks. */
+static int working_set_size(solve_run *run) {
+  const dual_state *state = &run->state;
+  const double entry_cost = kernel_entry_cost(run->engine);
+  const double affordable = sqrt(run->solver->control.cache_bytes / (double)run->engine->ops->element_size);
+  const int most = (int)larger(64, smaller(affordable, SMO_MAX_SIZE - MAX_PANEL_WIDTH));
+  const int active = state->active.size;
+  if (entry_cost > ENV("KE", 300) && active <= most) return active;
+  if (run->work_at_limit > ENV("KG",4) * 4.0 * run->size_limit * run->size_limit * (entry_cost + 30)) {
+    run->size_limit = min_int(2 * run->size_limit, SMO_MAX_SIZE);
+    run->work_at_limit = 0;
+  }
+  const double least = smaller(ENV("KQ",3) * sqrt(active) + 32, 1024);
+  const int wanted = (int)larger(least, smaller(ENV("KF",1.5) * state->n_free + least / 2, run->size_limit));
+  const int size = round_up(wanted, MAX_PANEL_WIDTH);
+  return min_int(size + size / 2 >= active ? active : size, most);
+}
+
+static void solve_block(solve_run *run) {
+  const solver_control *control = &run->solver->control;
+  dual_block *block = &run->solver->set.block;
+  const precision_ops *ops = run->engine->ops;
+  const double violation = run->state.violation, size = block->size;
+  const double goal = larger(0.9 * run->goal, violation * ENV("KI",0.1));
+  double *iterations = &run->solution->iterations;
+  const double allowed = smaller((run->ill_conditioned ? 4 : 30) * size, control->max_iterations - *iterations);
+  const double between_polls = ceil(1e8 / size);
+  for (double left = allowed; left > 0;) {
+    const int steps = (int)ceil(smaller(left, between_polls));
+    const int taken = ops->smo(block, violation, goal, steps);
+    *iterations += taken;
+    if (taken < steps || monitor_interrupted(control->watch) || monitor_out_of_time(control->watch)) return;
+    left -= taken;
+  }
+  run->ill_conditioned = true;
+  if (run->engine == &run->solver->exact) {
+    const int max_steps = (int)smaller(20 * size, control->max_iterations - *iterations);
+    *iterations += active_set_solve(block, goal, max_steps, control->watch);
+  }
+}
+
+/* Whether a long run of rounds has neither raised the objective nor cut the violation. */
+static bool is_stuck(solve_run *run) {
+  if (run->state.violation < run->least_violation / 2) {
+    run->least_violation = run->state.violation;
+  } else if (run->round < run->review_round) {
+    return false;
+  } else if (run->objective - run->reviewed_objective <= 1e-12 * fabs(run->objective)) {
+    return true;
+  }
+  run->review_round = run->round + 100;
+  run->reviewed_objective = run->objective;
+  return false;
+}
+
+/* Whether the violation is down to the error that rounding has left in the running residuals. */
+static bool is_lost_in_noise(const solve_run *run) {
+  const double rounding = run->engine == &run->solver->exact ? DBL_EPSILON / 4 : FLT_EPSILON / 2;
+  return run->state.violation < rounding * run->solver->kernel_bound * sqrt(run->squared_drift);
+}
+
+/* Whether the goal has been met by the running residuals of all the variables. On the way it
+ * lowers the goal if the gap is still too wide, and brings back variables that were set aside. */
+static bool is_at_goal(solve_run *run) {
+  dual_state *state = &run->state;
+  if (state->violation > run->goal) return false;
+  const double excess = relative_gap(run, assess_active(run).gap) / run->solver->control.tolerance;
+  if (excess > 0.95 && state->violation > 4 * DBL_EPSILON * state->whole->unit) {
+    run->goal = state->violation * larger(0.01, 0.6 / excess);
+    return false;
+  }
+  if (!state->latest_shrink) return true;
+  dual_state_unshrink(state, run->engine);
+  run->solver->set.engine = NULL;
+  run->least_violation = INFINITY;
+  dual_state_survey(state);
+  return state->violation <= run->goal;
+}
+
+static ending spent_budget(const solve_run *run) {
+  const solver_control *control = &run->solver->control;
+  if (run->solution->iterations >= control->max_iterations) return ENDED_AT_MAX_ITER;
+  return monitor_out_of_time(control->watch) ? ENDED_AT_MAX_TIME : ENDED_CONVERGED;
+}
+
+static void report_progress(const solve_run *run) {
+  /* Assessing costs a pass over the variables, so only ever rarer rounds are reported. */
+  const int spacing = 1 + (run->state.active.size > 2000 ? run->round / 2 : run->round / 16);
+  if (!run->solution->path || run->round % (1 << ilogb(spacing)) != 0) return;
+  const double gap = assess_active(run).gap;
+  if (path_due(run->solution->path)) record(run, gap);
+  monitor_report_gap(run->solver->control.watch, relative_gap(run, gap));
+}
+
+/* Runs rounds until it is time for a check. */
+static status run_rounds(solve_run *run) {
+  dual_state *state = &run->state;
+  working_set *set = &run->solver->set;
+  monitor *watch = run->solver->control.watch;
+  run->least_violation = INFINITY;
+  while (!monitor_interrupted(watch) && spent_budget(run) == ENDED_CONVERGED) {
+    dual_state_survey(state);
+    if (is_at_goal(run) || is_lost_in_noise(run) || is_stuck(run)) break;
+    const bool block_covers_all = set->engine && set->count == state->active.size;
+    if (!block_covers_all && state->violation > 0 && dual_state_shrink(state)) {
+      set->engine = NULL;
+      dual_state_survey(state);
+    }
+    const int size = working_set_size(run);
+    if (!working_set_load(set, state, run->engine, size, ++run->round)) return STATUS_NO_MEMORY;
+    if (monitor_interrupted(watch)) break;
+    solve_block(run);
+    const block_step step = working_set_commit(set, state);
+    run->objective += step.objective_gain;
+    run->squared_drift += step.squared_length;
+    if (size >= run->size_limit) {
+      run->work_at_limit += kernel_entry_cost(run->engine) * ((double)size * size + (double)step.n_moved * state->active.size);
+    }
+    if (ENV("KV",0)) printf("round %d active %d size %d free %d moved %d viol %.3g iter %g obj %.10g %s\n", run->round, state->active.size, size, state->n_free, step.n_moved, state->violation, run->solution->iterations, run->objective, run->engine == &run->solver->exact ? "D" : "f");
+    report_progress(run);
+    if (step.n_moved == 0 || (run->ill_conditioned && run->engine != &run->solver->exact)) break;
+  }
+  return monitor_status(watch, STATUS_OK);
+}
+
+static status run_to_end(solve_run *run) {
+  dual_solver *solver = run->solver;
+  const double tolerance = solver->control.tolerance;
+  for (;;) {
+    const double error = check(run);
+    if (monitor_interrupted(solver->control.watch)) return STATUS_INTERRUPTED;
+    if (isnan(error)) return STATUS_OVERFLOW;
+    run->solution->ended = error <= tolerance ? ENDED_CONVERGED : spent_budget(run);
+    if (error <= tolerance || run->solution->ended != ENDED_CONVERGED) return STATUS_OK;
+
+    const bool in_double = run->engine == &solver->exact;
+    if (in_double && error > run->best_error / 2 && ++run->poor_checks > 4) {
+      run->solution->ended = ENDED_STALLED;
+      return STATUS_OK;
+    }
+    if (run->ill_conditioned || error > run->best_error / 10) run->engine = &solver->exact;
+    run->best_error = smaller(error, run->best_error);
+    /* The margin leaves room for the rounding in the running residuals. */
+    run->goal = smaller(run->goal, tolerance * run->state.whole->unit) * 0.9;
+    const status result = run_rounds(run);
+    if (result != STATUS_OK) return result;
+  }
+}
+
+status dual_solve(dual_solver *solver, const dual_problem *problem, dual_solution *solution) {
+  arena memory = {0};
+  solve_run run = {.solver = solver,
+                   .solution = solution,
+                   .state = dual_state_start(problem, solution->beta, solution->residual, &memory),
+                   .engine = solver->has_fast ? &solver->fast : &solver->exact,
+                   .goal = INFINITY,
+                   .best_error = INFINITY,
+                   .size_limit = (int)ENV("KL",1024)};
+  solution->iterations = 0;
+  const status result = memory.failed ? STATUS_NO_MEMORY : run_to_end(&run);
+  if (result == STATUS_OK && solution->path) record(&run, assess_active(&run).gap);
+  arena_release(&run.state.shrink_memory);
+  arena_release(&memory);
+  return result;
+}

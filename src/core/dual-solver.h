@@ -1,0 +1,31 @@
+#ifndef KARUSH_DUAL_SOLVER_H
+#define KARUSH_DUAL_SOLVER_H
+
+#include "certificate.h"
+#include "path.h"
+#include "working-set.h"
+
+typedef struct {
+  double *beta; /* a feasible start on entry */
+  double *residual, levels[2], iterations;
+  ending ended;
+  solver_path *path; /* iteration, primal, dual; may be NULL */
+} dual_solution;
+
+/* What one thread needs to solve problem after problem on the same rows. */
+typedef struct {
+  kernel_engine exact, fast;
+  bool has_fast, convex;
+  double kernel_bound;
+  solver_control control;
+  working_set set;
+} dual_solver;
+
+/* `float_rows` may be NULL. Test memory->failed afterwards, and release the `set` at the end. */
+dual_solver dual_solver_for(const kernel_spec *kernel, const row_set *rows,
+                            const row_set *float_rows, solver_control control, arena *memory);
+
+/* However it ends, the residuals returned are computed afresh from beta, in double. */
+status dual_solve(dual_solver *solver, const dual_problem *problem, dual_solution *solution);
+
+#endif

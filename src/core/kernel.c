@@ -1,0 +1,297 @@
+#include "kernel.h"
+
+#include "threads.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Sources are taken a batch at a time, so that their values stay in the first-level cache. */
+enum { BATCH = 8 * TILE_ROWS };
+
+static const double LOG2_E = 1.44269504088896340736;
+
+struct panel_workspace {
+  void *panel, *values;
+  int *slots; /* sparse: where each column is in the panel; slot 0 holds zeros */
+  double *sums;
+  int count, rows[MAX_PANEL_WIDTH];
+  double offsets[MAX_PANEL_WIDTH];
+};
+
+static bool is_float(const row_set *rows) {
+  return rows->element_size == sizeof(float);
+}
+
+static void choose_formula(kernel_engine *engine, const kernel_spec *kernel) {
+  const bool laplace = kernel->kind == KERNEL_LAPLACE;
+  if (kernel->kind == KERNEL_RADIAL || laplace) {
+    const double rate = laplace ? pow(kernel->gamma * LOG2_E, 2) : kernel->gamma * LOG2_E;
+    /* |x|^2 + |z|^2 - 2 x'z is quicker than taking differences, but cancels between long rows,
+     * and Laplace's square root would magnify even a small error. */
+    const double longest_safe = is_float(engine->sources) ? 256 : 4096;
+    engine->uses_norms = !laplace && rate * engine->sources->largest_norm <= longest_safe;
+    engine->mode = engine->uses_norms ? TILE_DOT : TILE_SQUARED_DISTANCE;
+    engine->link.kind = laplace ? LINK_DECAY_OF_ROOT : LINK_DECAY;
+    engine->link.scale = engine->uses_norms ? -2 * rate : rate;
+    engine->offset_scale = rate;
+    return;
+  }
+  const bool linear = kernel->kind == KERNEL_LINEAR;
+  engine->mode = TILE_DOT;
+  engine->link.kind = kernel->kind == KERNEL_SIGMOID ? LINK_TANH : LINK_POWER;
+  engine->link.degree = linear ? 1 : kernel->degree;
+  engine->link.scale = engine->offset_scale = linear ? 1 : kernel->gamma;
+  engine->offset_constant = linear ? 0 : kernel->coef0 / 2;
+}
+
+kernel_engine kernel_engine_for(const kernel_spec *kernel, const row_set *targets,
+                                const row_set *sources, int max_models, int threads, monitor *watch,
+                                arena *memory) {
+  kernel_engine engine = {.targets = targets,
+                          .sources = sources,
+                          .ops = is_float(sources) ? simd()->f32 : simd()->f64,
+                          .threads = threads,
+                          .watch = watch,
+                          .workspaces = TAKE(memory, panel_workspace, threads)};
+  choose_formula(&engine, kernel);
+  const int width = engine.ops->width;
+  const double depth = smaller(targets->n_columns, (double)width * targets->longest_row);
+  for (int thread = 0; thread < threads && !memory->failed; thread++) {
+    panel_workspace *space = &engine.workspaces[thread];
+    space->panel = arena_take_raw(memory, ((size_t)depth + 1) * width, sources->element_size);
+    space->values = arena_take_raw(memory, BATCH, MAX_PANEL_BYTES);
+    space->sums = TAKE_RAW(memory, double, (size_t)max_models *width);
+    if (targets->starts) space->slots = TAKE(memory, int, targets->n_columns);
+  }
+  return engine;
+}
+
+static double largest_centred_norm(const row_set *rows) {
+  double largest = rows->largest_norm;
+  for (int i = 0; rows->starts && i < rows->n_rows; i++) {
+    largest = larger(rows->norms[i] + 2 * rows->centring[i], largest);
+  }
+  return largest;
+}
+
+double kernel_bound(const kernel_spec *kernel, const row_set *rows) {
+  if (kernel->kind == KERNEL_RADIAL || kernel->kind == KERNEL_LAPLACE) return 1;
+  if (kernel->kind == KERNEL_LINEAR) return largest_centred_norm(rows);
+  const double argument = kernel->gamma * largest_centred_norm(rows) + fabs(kernel->coef0);
+  if (kernel->kind == KERNEL_POLYNOMIAL) return pow(argument, kernel->degree);
+  return isfinite(argument) ? 1 : INFINITY;
+}
+
+bool kernel_suits_float(const kernel_spec *kernel, const row_set *rows) {
+  const double bound = kernel_bound(kernel, rows), norm = rows->largest_norm;
+  const double rate = kernel->kind == KERNEL_LAPLACE ? pow(kernel->gamma, 2) : kernel->gamma;
+  const bool in_range = bound > 1e-8 && bound < 1e10 && norm > 1e-20 && norm < 1e20;
+  return in_range && (kernel->kind == KERNEL_LINEAR || (rate * norm < 1e7 && rate * norm > 1e-4));
+}
+
+bool kernel_is_convex(const kernel_spec *kernel) {
+  if (kernel->kind == KERNEL_POLYNOMIAL) return kernel->coef0 >= 0;
+  return kernel->kind != KERNEL_SIGMOID;
+}
+
+double kernel_entry_cost(const kernel_engine *engine) {
+  const row_set *rows = engine->sources;
+  const double mean_length = (double)row_start(rows, rows->n_rows) / max_int(rows->n_rows, 1);
+  return (rows->starts ? 2 * mean_length + 30 : mean_length + 16) * (is_float(rows) ? 1 : 2);
+}
+
+static int listed_row(row_list list, int position) {
+  return list.rows ? list.rows[position] : position;
+}
+
+static double row_offset(const kernel_engine *engine, const row_set *rows, int row) {
+  if (engine->mode == TILE_SQUARED_DISTANCE) return 0;
+  const double *terms = engine->uses_norms ? rows->norms : rows->centring;
+  return engine->offset_scale * terms[row] + engine->offset_constant;
+}
+
+static void pack_sparse_panel(const kernel_engine *engine, panel_workspace *space) {
+  const row_set *rows = engine->targets;
+  const ptrdiff_t width = engine->ops->width;
+  const size_t size = rows->element_size;
+  int used = 1;
+  memset(space->panel, 0, width * size);
+  for (int lane = 0; lane < space->count; lane++) {
+    const int row = space->rows[lane];
+    for (ptrdiff_t k = rows->starts[row]; k < rows->starts[row + 1]; k++) {
+      int *slot = &space->slots[rows->columns[k]];
+      if (*slot == 0) {
+        *slot = used++;
+        memset((char *)space->panel + *slot * width * size, 0, width * size);
+      }
+      set_real(space->panel, size, *slot * width + lane, get_real(rows->values, size, k));
+    }
+  }
+}
+
+static void free_slots(const row_set *rows, panel_workspace *space) {
+  for (int lane = 0; lane < space->count; lane++) {
+    const int row = space->rows[lane];
+    for (ptrdiff_t k = rows->starts[row]; k < rows->starts[row + 1]; k++) {
+      space->slots[rows->columns[k]] = 0;
+    }
+  }
+}
+
+static panel_workspace *load_panel(const kernel_engine *engine, row_list targets, int panel,
+                                   int thread) {
+  panel_workspace *space = &engine->workspaces[thread];
+  const int width = engine->ops->width, first = panel * width;
+  if (space->slots) free_slots(engine->targets, space);
+  space->count = min_int(width, targets.count - first);
+  const void *rows[MAX_PANEL_WIDTH];
+  for (int lane = 0; lane < space->count; lane++) {
+    space->rows[lane] = listed_row(targets, first + lane);
+    space->offsets[lane] = row_offset(engine, engine->targets, space->rows[lane]);
+    rows[lane] = row_values(engine->targets, space->rows[lane]);
+  }
+  for (int lane = space->count; lane < width; lane++) space->offsets[lane] = 0;
+  if (space->slots) {
+    pack_sparse_panel(engine, space);
+  } else {
+    engine->ops->pack_panel(rows, space->count, engine->targets->n_columns, space->panel);
+  }
+  return space;
+}
+
+static double sparse_squared_distance(const row_set *a, int row_a, const row_set *b, int row_b) {
+  ptrdiff_t i = a->starts[row_a], j = b->starts[row_b];
+  const ptrdiff_t end_a = a->starts[row_a + 1], end_b = b->starts[row_b + 1];
+  double sum = 0;
+  while (i < end_a || j < end_b) {
+    const int column_a = i < end_a ? a->columns[i] : a->n_columns;
+    const int column_b = j < end_b ? b->columns[j] : b->n_columns;
+    double difference = column_a <= column_b ? get_real(a->values, a->element_size, i++) : 0;
+    if (column_b <= column_a) difference -= get_real(b->values, b->element_size, j++);
+    sum += difference * difference;
+  }
+  return sum;
+}
+
+/* Sparse rows get their distances from their products, except where too many digits cancel. */
+static void products_to_distances(const kernel_engine *engine, const panel_workspace *space,
+                                  int source, void *values) {
+  const size_t size = engine->sources->element_size;
+  for (int lane = 0; lane < space->count; lane++) {
+    const double norms = engine->sources->norms[source] + engine->targets->norms[space->rows[lane]];
+    double distance = norms - 2 * get_real(values, size, lane);
+    if (!(distance > 4e-3 * norms)) {
+      distance = sparse_squared_distance(engine->sources, source, engine->targets, space->rows[lane]);
+    }
+    set_real(values, size, lane, distance);
+  }
+}
+
+static void evaluate_batch(const kernel_engine *engine, const panel_workspace *space,
+                           row_list sources, int first, int count, void *out, ptrdiff_t stride) {
+  const row_set *set = engine->sources;
+  const void *rows[BATCH];
+  double offsets[BATCH];
+  for (int s = 0; s < count; s++) {
+    const int row = listed_row(sources, first + s);
+    rows[s] = row_values(set, row);
+    offsets[s] = row_offset(engine, set, row);
+    if (!set->starts) {
+      __builtin_prefetch(rows[s]);
+      continue;
+    }
+    void *values = (char *)space->values + (size_t)s * engine->ops->width * set->element_size;
+    engine->ops->sparse_product(rows[s], set->columns + set->starts[row], row_length(set, row),
+                                space->slots, space->panel, values);
+    if (engine->mode == TILE_SQUARED_DISTANCE) products_to_distances(engine, space, row, values);
+  }
+  if (!set->starts) {
+    engine->ops->tile_product(engine->mode, rows, 1, count, space->panel, set->n_columns,
+                              space->values);
+  }
+  engine->ops->apply_link(&engine->link, space->values, offsets, space->offsets, count, out, stride);
+}
+
+typedef struct {
+  const kernel_engine *engine;
+  row_list targets, sources;
+  const coefficient_table *coefficients;
+  void *out;
+  ptrdiff_t stride;
+  bool mirrored;
+} panel_job;
+
+static void block_panel(void *context, int panel, int thread) {
+  const panel_job *job = context;
+  const kernel_engine *engine = job->engine;
+  if (monitor_interrupted(engine->watch)) return;
+  const panel_workspace *space = load_panel(engine, job->targets, panel, thread);
+  const int width = engine->ops->width, own = panel * width;
+  const ptrdiff_t size = (ptrdiff_t)engine->ops->element_size, stride = job->stride;
+  for (int first = job->mirrored ? own : 0; first < job->sources.count; first += BATCH) {
+    const int count = min_int(BATCH, job->sources.count - first);
+    char *batch = (char *)job->out + (first * stride + own) * size;
+    evaluate_batch(engine, space, job->sources, first, count, batch, stride);
+    const int skipped = max_int(own + width - first, 0);
+    if (!job->mirrored || skipped >= count) continue;
+    engine->ops->transpose(batch + skipped * stride * size, stride, count - skipped, width,
+                           (char *)job->out + (own * stride + first + skipped) * size, stride);
+  }
+}
+
+static void add_to_models(const coefficient_table *table, int first, int count, int width,
+                          const double *values, double *sums) {
+  for (int s = 0; s < count; s++, values += width) {
+    for (ptrdiff_t k = table->starts[first + s]; k < table->starts[first + s + 1]; k++) {
+      simd()->axpy(table->values[k], values, sums + (ptrdiff_t)table->models[k] * width, width);
+    }
+  }
+}
+
+static void expand_panel(void *context, int panel, int thread) {
+  const panel_job *job = context;
+  const kernel_engine *engine = job->engine;
+  const coefficient_table *table = job->coefficients;
+  const ptrdiff_t width = engine->ops->width;
+  if (monitor_interrupted(engine->watch)) return;
+  const panel_workspace *space = load_panel(engine, job->targets, panel, thread);
+  memset(space->sums, 0, sizeof(double) * table->n_models * width);
+  for (int first = 0; first < job->sources.count; first += BATCH) {
+    const int count = min_int(BATCH, job->sources.count - first);
+    evaluate_batch(engine, space, job->sources, first, count, space->values, width);
+    if (table->starts) {
+      add_to_models(table, first, count, (int)width, space->values, space->sums);
+    } else {
+      engine->ops->weighted_sum(space->values, table->values + first, count, space->sums);
+    }
+  }
+  double *out = (double *)job->out + panel * width;
+  for (int m = 0; m < table->n_models; m++) {
+    memcpy(out + m * job->stride, space->sums + m * width, sizeof(double) * space->count);
+  }
+}
+
+static void run_panels(panel_job *job, piece_function *run) {
+  const kernel_engine *engine = job->engine;
+  const double operations = kernel_entry_cost(engine) * job->targets.count * job->sources.count;
+  threads_run(engine->threads, ceil_div(job->targets.count, engine->ops->width), operations, run, job);
+}
+
+void kernel_block(const kernel_engine *engine, row_list targets, row_list sources, void *out,
+                  ptrdiff_t stride) {
+  panel_job job = {engine, targets, sources, NULL, out, stride, false};
+  run_panels(&job, block_panel);
+}
+
+void kernel_square_block(const kernel_engine *engine, row_list rows, void *out, ptrdiff_t stride) {
+  const double cost_of_mirroring = 80;
+  panel_job job = {engine, rows, rows, NULL, out, stride, kernel_entry_cost(engine) > cost_of_mirroring};
+  run_panels(&job, block_panel);
+}
+
+void kernel_expand(const kernel_engine *engine, row_list targets, row_list sources,
+                   const coefficient_table *coefficients, double *out, ptrdiff_t stride) {
+  panel_job job = {engine, targets, sources, coefficients, NULL, stride, false};
+  job.out = out;
+  run_panels(&job, expand_panel);
+}

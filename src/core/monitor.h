@@ -1,0 +1,44 @@
+/* Lets long loops notice an interrupt or the end of their time, and report progress. */
+#ifndef KARUSH_MONITOR_H
+#define KARUSH_MONITOR_H
+
+#include "common.h"
+
+#include <stdatomic.h>
+
+/* Returns true to abandon the work. It is only ever called on the caller's own thread. */
+typedef bool poll_function(void *context);
+
+typedef struct {
+  poll_function *poll;
+  void *context;
+  double deadline, next_poll, gap;
+  atomic_bool interrupted;
+} monitor;
+
+void monitor_start(monitor *watch, double max_seconds, poll_function *poll, void *context);
+
+/* Cheap enough to ask every few microseconds, from any thread. */
+bool monitor_interrupted(monitor *watch);
+
+bool monitor_out_of_time(const monitor *watch);
+
+void monitor_report_gap(monitor *watch, double gap);
+
+/* STATUS_INTERRUPTED if an interrupt has been seen, and otherwise `result`. */
+status monitor_status(const monitor *watch, status result);
+
+/* What a solver may spend, and when it is done. */
+typedef struct {
+  double tolerance, max_iterations, cache_bytes;
+  int threads;
+  monitor *watch;
+} solver_control;
+
+typedef status job_function(void *context, int job, int thread);
+
+/* Runs long jobs side by side, and goes on polling until the last has ended. Returns the first
+ * failure, after which no job is started. */
+status monitor_run_jobs(monitor *watch, int threads, int n_jobs, job_function *run, void *context);
+
+#endif

@@ -1,0 +1,105 @@
+/* The rows are cut into runs. Each run has its own triangle, and these are merged in order: for
+ * QR that is the tall-skinny method of Demmel, Grigori, Hoemmen and Langou (2012),
+ * "Communication-optimal parallel and sequential QR and LU factorizations". */
+#include "reduce-rows.h"
+
+#include "../simd/simd.h"
+#include "threads.h"
+
+#include <string.h>
+
+enum { BLOCK_STRIDE = READ_ROWS + 8 };
+
+typedef struct {
+  double *block, *panel;
+  const void **columns;
+} run_workspace;
+
+typedef struct {
+  const tall_matrix *matrix;
+  reduction kind;
+  int run_rows;
+  triangle *triangles;
+  run_workspace *workspaces;
+  monitor *watch;
+} reduction_job;
+
+static void reduce_run(void *context, int run, int thread) {
+  const reduction_job *job = context;
+  const run_workspace *space = &job->workspaces[thread];
+  const precision_ops *ops = simd()->f64;
+  const triangle *result = &job->triangles[run];
+  const int end = (int)smaller(job->matrix->n_rows, (run + 1.0) * job->run_rows);
+  memset(result->values, 0, sizeof(double) * result->size * result->stride);
+  for (int first = (int)smaller(end, (double)run * job->run_rows), count = 0; first < end; first += count) {
+    if (monitor_interrupted(job->watch)) return;
+    count = min_int(READ_ROWS, end - first);
+    job->matrix->read(job->matrix->context, first, count, space->block, BLOCK_STRIDE);
+    if (job->kind == REDUCE_TO_QR_FACTOR) {
+      triangle_absorb_rows(result, space->block, BLOCK_STRIDE, count);
+      continue;
+    }
+    for (int column = 0; column < result->size; column += ops->width) {
+      ops->pack_panel(space->columns + column, ops->width, count, space->panel);
+      triangle_add_products(result, column, space->panel, space->columns, 1, count, 1);
+    }
+  }
+}
+
+status merge_factors(const triangle *factor, const triangle *other, monitor *watch) {
+  arena memory = {0};
+  double *block = TAKE_RAW(&memory, double, (size_t)factor->size *BLOCK_STRIDE);
+  if (!block) return STATUS_NO_MEMORY;
+  for (int first = 0; first < factor->size && !monitor_interrupted(watch); first += READ_ROWS) {
+    const triangle rest = triangle_part(factor, first, factor->size - first);
+    const int count = min_int(READ_ROWS, rest.size);
+    simd()->f64->transpose(triangle_row(other, first) + first, other->stride, count, rest.size, block, BLOCK_STRIDE);
+    triangle_absorb_rows(&rest, block, BLOCK_STRIDE, count);
+  }
+  arena_release(&memory);
+  return monitor_status(watch, STATUS_OK);
+}
+
+/* A power of two, as large as leaves each run enough rows to pay for its triangle. */
+static int count_runs(const tall_matrix *matrix) {
+  const double size = matrix->n_columns;
+  int n_runs = 1;
+  while (n_runs < 32 && matrix->n_rows >= 2.0 * n_runs * (512 + size) &&
+         (n_runs == 1 || 2.0 * n_runs * size * size < 1e6)) {
+    n_runs *= 2;
+  }
+  return n_runs;
+}
+
+status reduce_rows(const tall_matrix *matrix, reduction kind, int threads, monitor *watch,
+                   const triangle *result) {
+  arena memory = {0};
+  const int size = matrix->n_columns, padded = round_up(size, simd()->f64->width);
+  const int n_runs = count_runs(matrix);
+  threads = min_int(threads, n_runs);
+  reduction_job job = {matrix, kind, round_up(ceil_div(matrix->n_rows, n_runs), READ_ROWS),
+                       TAKE(&memory, triangle, n_runs), TAKE(&memory, run_workspace, threads), watch};
+  for (int run = 0; run < n_runs && !memory.failed; run++) {
+    job.triangles[run] = *result;
+    if (run > 0) job.triangles[run].values = TAKE_RAW(&memory, double, size * result->stride);
+  }
+  for (int thread = 0; thread < threads && !memory.failed; thread++) {
+    run_workspace *space = &job.workspaces[thread];
+    space->block = TAKE(&memory, double, (size_t)padded *BLOCK_STRIDE);
+    space->panel = arena_take_raw(&memory, READ_ROWS, MAX_PANEL_BYTES);
+    space->columns = TAKE_RAW(&memory, const void *, padded);
+    for (int j = 0; j < padded && !memory.failed; j++) space->columns[j] = space->block + (ptrdiff_t)j * BLOCK_STRIDE;
+  }
+  status outcome = memory.failed ? STATUS_NO_MEMORY : STATUS_OK;
+  if (outcome == STATUS_OK) {
+    threads_run(threads, n_runs, (double)matrix->n_rows * padded * (size + 16), reduce_run, &job);
+  }
+  for (int run = 1; run < n_runs && monitor_status(watch, outcome) == STATUS_OK; run++) {
+    if (kind == REDUCE_TO_QR_FACTOR) outcome = merge_factors(result, &job.triangles[run], watch);
+    for (int i = 0; kind == REDUCE_TO_CROSS_PRODUCTS && i < size; i++) {
+      simd()->axpy(1, triangle_row(&job.triangles[run], i) + i, triangle_row(result, i) + i, size - i);
+    }
+  }
+  arena_release(&memory);
+  return monitor_status(watch, outcome);
+}

@@ -1,0 +1,52 @@
+#include "ridge-system.h"
+
+#include "careful-sum.h"
+
+#include <math.h>
+
+status ridge_system_factor(const kernel_engine *engine, double lambda, const double *weights,
+                           bool intercept, ridge_system *system, arena *memory) {
+  const int n = engine->sources->n_rows;
+  *system = (ridge_system){triangle_new(n, memory), NULL, INFINITY};
+  double *ones = TAKE(memory, double, n), *scratch = TAKE(memory, double, n);
+  if (memory->failed) return STATUS_NO_MEMORY;
+  const triangle *matrix = &system->factor;
+  kernel_square_block(engine, (row_list){NULL, n}, matrix->values, matrix->stride);
+  if (engine->watch->interrupted) return STATUS_INTERRUPTED;
+  double largest = 0;
+  for (int i = 0; i < n; i++) {
+    ones[i] = 1;
+    if (!isfinite(triangle_row(matrix, i)[i])) return STATUS_OVERFLOW;
+    largest = larger(triangle_row(matrix, i)[i], largest);
+  }
+  for (int i = 0; i < n; i++) {
+    /* Centred rows make K singular. Adding a constant mends that, and sum(beta) = 0 cancels it. */
+    if (intercept) simd()->axpy(largest > 0 ? largest / n : 1, ones, triangle_row(matrix, i) + i, n - i);
+    triangle_row(matrix, i)[i] += lambda / (weights ? weights[i] : 1);
+  }
+  const status outcome = triangle_cholesky(matrix, engine->threads, engine->watch);
+  if (outcome != STATUS_OK) return outcome;
+  system->condition = largest * triangle_inverse_norm(matrix, NULL, scratch);
+  if (intercept) {
+    triangle_solve_both(matrix, ones);
+    system->balance = ones;
+  }
+  return STATUS_OK;
+}
+
+static double sum_of(const double *values, int count) {
+  careful_sum sum = {0, 0};
+  for (int i = 0; i < count; i++) careful_add(&sum, values[i]);
+  return careful_total(sum);
+}
+
+double ridge_system_solve(const ridge_system *system, double *y) {
+  const int n = system->factor.size;
+  const double mean = system->balance ? sum_of(y, n) / n : 0;
+  simd()->standardise(y, mean, 1, NULL, n, y);
+  triangle_solve_both(&system->factor, y);
+  if (!system->balance) return 0;
+  const double level = sum_of(y, n) / sum_of(system->balance, n);
+  simd()->axpy(-level, system->balance, y, n);
+  return mean + level;
+}

@@ -1,0 +1,23 @@
+/* The dual of ridge regression, for any kernel:
+ *
+ *   (K + diag(lambda / u)) beta + b = y, with sum(beta) = 0 if there is an intercept b. */
+#ifndef KARUSH_RIDGE_SYSTEM_H
+#define KARUSH_RIDGE_SYSTEM_H
+
+#include "kernel.h"
+#include "triangle.h"
+
+typedef struct {
+  triangle factor;
+  double *balance;  /* the solution for a column of ones; NULL with no intercept */
+  double condition; /* the largest kernel value over the smallest eigenvalue */
+} ridge_system;
+
+/* `weights` may be NULL. STATUS_LAPACK_FAILED means that the matrix is not positive definite. */
+status ridge_system_factor(const kernel_engine *engine, double lambda, const double *weights,
+                           bool intercept, ridge_system *system, arena *memory);
+
+/* Overwrites y with beta, and returns b. */
+double ridge_system_solve(const ridge_system *system, double *y);
+
+#endif

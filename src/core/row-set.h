@@ -1,0 +1,67 @@
+/* Standardised predictors, stored row by row for the solvers. */
+#ifndef KARUSH_ROW_SET_H
+#define KARUSH_ROW_SET_H
+
+#include "arena.h"
+#include "data-matrix.h"
+
+/* A standardised entry is (x - center) * multiplier. Subtracting would fill a sparse column, so
+ * the sparse format does it only in columns that are mostly full, and leaves the rest of the
+ * centring, `pending`, to the arithmetic that uses the rows. */
+typedef struct {
+  int n_columns;
+  bool sparse;
+  const double *subtracted, *multipliers;
+  const double *pending; /* in standardised units; NULL if dense */
+} row_format;
+
+typedef struct {
+  int n_rows, n_columns;
+  size_t element_size;
+  const void *values;
+  const ptrdiff_t *starts; /* sparse: compressed rows, with columns in order; NULL if dense */
+  const int *columns;
+  int longest_row;
+  const double *norms;     /* squared length of each row as stored */
+  const double *centring;  /* centred x'z = stored x'z + centring[x] + centring[z] */
+  double largest_norm;
+} row_set;
+
+/* `reference` decides which columns count as mostly full. Test memory->failed afterwards. */
+row_format row_format_for(const data_matrix *reference, const double *centers,
+                          const double *multipliers, bool sparse, arena *memory);
+
+row_set row_set_build(const data_matrix *data, int first_row, int n_rows, const row_format *format,
+                      int threads, arena *memory);
+
+row_set row_set_as_float(const row_set *rows, arena *memory);
+
+/* sum += weight * row, as stored. For double rows. */
+void row_add(const row_set *rows, int row, double weight, double *sum);
+
+static inline ptrdiff_t row_start(const row_set *rows, int row) {
+  return rows->starts ? rows->starts[row] : (ptrdiff_t)row * rows->n_columns;
+}
+
+static inline int row_length(const row_set *rows, int row) {
+  return (int)(row_start(rows, row + 1) - row_start(rows, row));
+}
+
+static inline const void *row_values(const row_set *rows, int row) {
+  return (const char *)rows->values + row_start(rows, row) * (ptrdiff_t)rows->element_size;
+}
+
+/* Arrays of float or double, by the size of their elements. */
+static inline double get_real(const void *array, size_t element_size, ptrdiff_t i) {
+  return element_size == sizeof(float) ? ((const float *)array)[i] : ((const double *)array)[i];
+}
+
+static inline void set_real(void *array, size_t element_size, ptrdiff_t i, double value) {
+  if (element_size == sizeof(float)) {
+    ((float *)array)[i] = (float)value;
+  } else {
+    ((double *)array)[i] = value;
+  }
+}
+
+#endif

@@ -1,0 +1,79 @@
+#include "svm-task.h"
+
+void svm_task_index(svm_task *task, arena *memory) {
+  if (task->n_classes == 0) return;
+  int *starts = TAKE(memory, int, task->n_classes + 2);
+  int *by_class = TAKE_RAW(memory, int, task->n_rows);
+  if (memory->failed) return;
+  for (int i = 0; i < task->n_rows; i++) starts[task->classes[i] + 2]++;
+  for (int c = 0; c < task->n_classes; c++) starts[c + 2] += starts[c + 1];
+  for (int i = 0; i < task->n_rows; i++) by_class[starts[task->classes[i] + 1]++] = i;
+  task->class_starts = starts;
+  task->by_class = by_class;
+}
+
+static task_problem empty_problem(const svm_task *task, int size, arena *memory) {
+  task_problem problem = {
+      .dual = {.size = size, .n_groups = task->intercept, .second_group = size, .unit = task->unit}};
+  problem.dual.rows = TAKE_RAW(memory, int, size);
+  problem.cells = TAKE_RAW(memory, ptrdiff_t, size);
+  double **arrays[] = {&problem.dual.target, &problem.dual.lower, &problem.dual.upper,
+                       &problem.beta, &problem.residual};
+  for (int k = 0; k < 5; k++) *arrays[k] = TAKE(memory, double, size);
+  return problem;
+}
+
+/* beta = alpha - alpha*, between -bound and bound. */
+static task_problem regression_problem(const svm_task *task, arena *memory) {
+  task_problem problem = empty_problem(task, task->n_rows, memory);
+  problem.dual.epsilon = task->epsilon;
+  for (int i = 0; !memory->failed && i < task->n_rows; i++) {
+    problem.cells[i] = problem.dual.rows[i] = i;
+    problem.dual.target[i] = task->response[i];
+    problem.dual.lower[i] = -task->bounds[i];
+    problem.dual.upper[i] = task->bounds[i];
+  }
+  return problem;
+}
+
+/* beta = y alpha, with target y = -1 or +1. */
+static task_problem pair_problem(const svm_task *task, int index, arena *memory) {
+  int negative = 0;
+  while (index >= task->n_classes - 1 - negative) index -= task->n_classes - 1 - negative++;
+  const int positive = negative + 1 + index, *starts = task->class_starts;
+  const int n_negative = starts[negative + 1] - starts[negative];
+  const int size = n_negative + starts[positive + 1] - starts[positive];
+  task_problem problem = empty_problem(task, size, memory);
+  for (int i = 0; !memory->failed && i < size; i++) {
+    const bool is_positive = i >= n_negative;
+    const int row = task->by_class[is_positive ? starts[positive] + i - n_negative : starts[negative] + i];
+    problem.dual.rows[i] = row;
+    problem.cells[i] = row + (ptrdiff_t)task->n_rows * (is_positive ? negative : positive - 1);
+    problem.dual.target[i] = is_positive ? 1 : -1;
+    problem.dual.lower[i] = is_positive ? 0 : -task->bounds[row];
+    problem.dual.upper[i] = is_positive ? task->bounds[row] : 0;
+  }
+  return problem;
+}
+
+task_problem svm_task_problem(const svm_task *task, int index, arena *memory) {
+  return task->n_classes ? pair_problem(task, index, memory) : regression_problem(task, memory);
+}
+
+status svm_task_certify(const svm_task *task, const double *beta, const double *scores,
+                        const double *intercepts, certificate *proofs) {
+  bool failed = false;
+  for (int index = 0; index < count_pairs(task->n_classes) && !failed; index++) {
+    arena memory = {0};
+    const task_problem problem = svm_task_problem(task, index, &memory);
+    const double levels[2] = {intercepts[index], 0};
+    failed = memory.failed;
+    for (int i = 0; !failed && i < problem.dual.size; i++) {
+      problem.beta[i] = beta[problem.cells[i]];
+      problem.residual[i] = problem.dual.target[i] - (scores[problem.cells[i]] - levels[0]);
+    }
+    if (!failed) proofs[index] = certify(&problem.dual, problem.beta, problem.residual, levels);
+    arena_release(&memory);
+  }
+  return failed ? STATUS_NO_MEMORY : STATUS_OK;
+}

@@ -1,0 +1,50 @@
+/* A support vector model as a set of dual problems: one for regression, and one for each pair of
+ * classes. Pairs run (0, 1), (0, 2), ..., (1, 2), ..., and the later class of a pair is +1.
+ *
+ * Values that belong to a row in a problem are kept in a "row table", a matrix with a row for each
+ * training row and a column for each of the other classes in order (one column for regression). */
+#ifndef KARUSH_SVM_TASK_H
+#define KARUSH_SVM_TASK_H
+
+#include "arena.h"
+#include "certificate.h"
+
+typedef struct {
+  int n_rows;
+  int n_classes;          /* 0 for regression */
+  const int *classes;     /* of each row, from 0 */
+  const double *response; /* for regression */
+  const double *bounds;   /* cost times weight, above 0 */
+  double epsilon, unit;
+  bool intercept;
+  const int *by_class, *class_starts; /* filled by svm_task_index */
+} svm_task;
+
+void svm_task_index(svm_task *task, arena *memory);
+
+static inline int count_pairs(int n_classes) {
+  return n_classes ? n_classes * (n_classes - 1) / 2 : 1;
+}
+
+/* The problem to which a row's entry in this column of a row table belongs. */
+static inline int pair_of(int n_classes, int own_class, int column) {
+  if (n_classes == 0) return 0;
+  const int other = column + (column >= own_class);
+  const int first = min_int(own_class, other), second = max_int(own_class, other);
+  return first * (2 * n_classes - first - 1) / 2 + second - first - 1;
+}
+
+typedef struct {
+  dual_problem dual;
+  ptrdiff_t *cells; /* where each variable is in a row table */
+  double *beta, *residual; /* zero */
+} task_problem;
+
+/* Test memory->failed afterwards. */
+task_problem svm_task_problem(const svm_task *task, int index, arena *memory);
+
+/* `beta` and `scores` are row tables. Scores include the intercepts. */
+status svm_task_certify(const svm_task *task, const double *beta, const double *scores,
+                        const double *intercepts, certificate *proofs);
+
+#endif

@@ -1,0 +1,31 @@
+/* Keeps the items with the largest keys among those offered, in time linear in the offers. */
+#ifndef KARUSH_TOP_K_H
+#define KARUSH_TOP_K_H
+
+#include <math.h>
+
+typedef struct {
+  double key;
+  int item;
+} keyed_item;
+
+typedef struct {
+  keyed_item *items; /* room for 2 * wanted + 1 */
+  int wanted, count;
+  double threshold;
+} top_k;
+
+static inline top_k top_k_start(keyed_item *items, int wanted) {
+  return (top_k){items, wanted, 0, wanted > 0 ? -INFINITY : INFINITY};
+}
+
+/* Leaves at most `wanted` items, in no order. */
+void top_k_trim(top_k *best);
+
+static inline void top_k_offer(top_k *best, double key, int item) {
+  if (!(key > best->threshold)) return;
+  best->items[best->count++] = (keyed_item){key, item};
+  if (best->count > 2 * best->wanted) top_k_trim(best);
+}
+
+#endif

@@ -1,0 +1,143 @@
+#include "working-set.h"
+
+#include <string.h>
+
+static bool reserve(working_set *set, int size, const precision_ops *ops) {
+  /* One slot more than the members, for a stand-in intercept. */
+  const size_t padded = round_up(size + 1, MAX_PANEL_WIDTH);
+  if (size > set->capacity) {
+    arena *memory = &set->memory;
+    arena_release(memory);
+    set->capacity = (int)padded - 1;
+    set->members = TAKE_RAW(memory, int, padded);
+    set->rows = TAKE_RAW(memory, int, padded);
+    set->candidates = TAKE_RAW(memory, keyed_item, 2 * padded);
+    set->block.group = TAKE_RAW(memory, int, padded);
+    set->block.scratch = TAKE_RAW(memory, double, SMO_SCRATCH_ARRAYS *padded);
+    double **arrays[] = {&set->block.beta, &set->block.lower, &set->block.upper, &set->block.residual};
+    for (int k = 0; k < 4; k++) *arrays[k] = TAKE_RAW(memory, double, padded);
+  }
+  const size_t bytes = (size + 1) * (padded + 16) * ops->element_size;
+  if (bytes > set->kernel_bytes) {
+    arena_release(&set->kernel_memory);
+    set->kernel_bytes = bytes + bytes / 2; /* pages that are never touched cost nothing */
+    set->block.kernel = arena_take_raw(&set->kernel_memory, set->kernel_bytes, 1);
+  }
+  return !set->memory.failed && !set->kernel_memory.failed;
+}
+
+/* Chosen variables leave the survey, so that no later list takes them again. */
+static void enlist(working_set *set, dual_state *state, top_k *best, int round) {
+  top_k_trim(best);
+  for (int k = 0; k < best->count; k++) {
+    const int i = best->items[k].item;
+    set->members[set->count++] = i;
+    state->gains[i] = -INFINITY;
+    state->losses[i] = INFINITY;
+    if (round) state->entered[i] = round;
+  }
+}
+
+/* Up to half are free variables, the latest arrivals first. The rest are the worst violators in
+ * each direction and group. */
+static void choose_members(working_set *set, dual_state *state, int size, int round) {
+  const dual_problem *active = &state->active;
+  set->count = 0;
+  top_k best = top_k_start(set->candidates, state->n_free <= size * 3 / 4 ? state->n_free : size / 2);
+  for (int i = 0; i < active->size; i++) {
+    if (state->gains[i] == state->losses[i]) top_k_offer(&best, state->entered[i], i);
+  }
+  enlist(set, state, &best, 0);
+  for (int list = 2 * max_int(active->n_groups, 1); list > 0; list--) {
+    const int group = list > 2, end = group ? active->size : active->second_group;
+    const double *rates = list % 2 ? state->gains : state->losses, sign = list % 2 ? 1 : -1;
+    best = top_k_start(set->candidates, (size - set->count) / list);
+    for (int i = group ? active->second_group : 0; i < end; i++) {
+      top_k_offer(&best, sign * rates[i], i);
+    }
+    enlist(set, state, &best, round);
+  }
+}
+
+static void fill_kernel(working_set *set, const dual_state *state, const kernel_engine *engine) {
+  dual_block *block = &set->block;
+  const size_t size = engine->ops->element_size;
+  const int count = set->count;
+  block->size = count + (state->active.n_groups == 0);
+  block->padded_size = round_up(block->size, engine->ops->width);
+  block->stride = block->padded_size + 16; /* a power of two would crowd a few cache sets */
+  for (int k = 0; k < count; k++) set->rows[k] = state->active.rows[set->members[k]];
+  kernel_square_block(engine, (row_list){set->rows, count}, block->kernel, block->stride);
+  for (int k = 0; k < block->size; k++) {
+    const int from = k < count ? count : 0;
+    memset((char *)block->kernel + (k * block->stride + from) * size, 0, (block->padded_size - from) * size);
+  }
+  set->engine = engine;
+}
+
+bool working_set_load(working_set *set, dual_state *state, const kernel_engine *engine, int size,
+                      int round) {
+  const dual_problem *active = &state->active;
+  if (set->engine != engine || set->count != active->size) {
+    if (!reserve(set, min_int(size, active->size), engine->ops)) return false;
+    if (size < active->size) {
+      choose_members(set, state, size, round);
+    } else {
+      for (set->count = 0; set->count < active->size; set->count++) set->members[set->count] = set->count;
+    }
+    fill_kernel(set, state, engine);
+  }
+  dual_block *block = &set->block;
+  block->epsilon = active->epsilon;
+  block->n_groups = max_int(active->n_groups, 1);
+  for (int k = 0; k < set->count; k++) {
+    const int i = set->members[k];
+    block->beta[k] = state->beta[i];
+    block->lower[k] = active->lower[i];
+    block->upper[k] = active->upper[i];
+    block->residual[k] = state->residual[i];
+    block->group[k] = group_of(active, i);
+  }
+  /* With no intercept the sum is unconstrained. A variable that is always free, with a zero kernel
+   * row and a zero slope, absorbs any imbalance, so the pairwise steps need no second form. */
+  const int last = set->count;
+  block->beta[last] = 1e300;
+  block->lower[last] = 0;
+  block->upper[last] = INFINITY;
+  block->residual[last] = active->epsilon;
+  block->group[last] = 0;
+  return true;
+}
+
+block_step working_set_commit(const working_set *set, dual_state *state) {
+  const dual_block *block = &set->block;
+  const precision_ops *ops = set->engine->ops;
+  const bool covers_all = set->count == state->active.size;
+  block_step step = {0, 0, 0};
+  for (int k = 0; k < set->count; k++) block->residual[k] = state->residual[set->members[k]];
+  for (int k = 0; k < set->count; k++) {
+    const double move = block->beta[k] - state->beta[set->members[k]];
+    if (move == 0) continue;
+    state->moved_rows[step.n_moved] = set->rows[k];
+    state->moves[step.n_moved++] = move;
+    if (!covers_all) continue;
+    const char *row = (const char *)block->kernel + k * block->stride * ops->element_size;
+    ops->add_row(-move, row, state->residual, set->count);
+  }
+  if (!covers_all) dual_state_apply_moves(state, set->engine, step.n_moved);
+  for (int k = 0; k < set->count; k++) {
+    const int i = set->members[k];
+    const double move = block->beta[k] - state->beta[i];
+    step.objective_gain += move * (block->residual[k] + state->residual[i]) / 2 -
+                           block->epsilon * (fabs(block->beta[k]) - fabs(state->beta[i]));
+    step.squared_length += move * move;
+    state->beta[i] = block->beta[k];
+  }
+  return step;
+}
+
+void working_set_release(working_set *set) {
+  arena_release(&set->memory);
+  arena_release(&set->kernel_memory);
+  *set = (working_set){0};
+}

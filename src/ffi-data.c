@@ -1,0 +1,46 @@
+/* Entry points that every model uses. */
+#include "ffi.h"
+
+#include "core/threads.h"
+
+#include <limits.h>
+
+SEXP instruction_sets_body(ffi_call *call) {
+  SEXP wanted = ffi_field(call->arguments, "select");
+  if (Rf_isString(wanted) && XLENGTH(wanted) == 1) simd_select(CHAR(STRING_ELT(wanted, 0)));
+  int count = 0;
+  while (simd_available(count)) count++;
+  SEXP result = PROTECT(ffi_new_list((const char *[]){"available", "selected", "threads", ""}));
+  SEXP names = SET_VECTOR_ELT(result, 0, Rf_allocVector(STRSXP, count));
+  for (int k = 0; k < count; k++) SET_STRING_ELT(names, k, Rf_mkChar(simd_available(k)->name));
+  SET_VECTOR_ELT(result, 1, Rf_mkString(simd()->name));
+  ffi_put_integers(result, "threads", &call->control.threads, 1);
+  UNPROTECT(1);
+  return result;
+}
+
+SEXP all_finite_body(ffi_call *call) {
+  const data_matrix x = ffi_matrix(call, call->arguments, "x");
+  return Rf_ScalarLogical(data_is_finite(&x, call->control.threads));
+}
+
+SEXP column_moments_body(ffi_call *call) {
+  const data_matrix x = ffi_matrix(call, call->arguments, "x");
+  const double *weights = ffi_optional_doubles(call->arguments, "weights", x.n_rows);
+  SEXP result = PROTECT(ffi_new_list((const char *[]){"means", "spreads", ""}));
+  double *means = ffi_put_vector(result, "means", x.n_columns);
+  data_moments(&x, weights, call->control.threads, means, ffi_put_vector(result, "spreads", x.n_columns));
+  UNPROTECT(1);
+  return result;
+}
+
+SEXP linear_scores_body(ffi_call *call) {
+  const data_matrix x = ffi_matrix(call, call->arguments, "x");
+  const int n_models = ffi_count(call->arguments, "n_models", INT_MAX);
+  const double *centers = ffi_doubles(call->arguments, "centers", x.n_columns);
+  const double *w = ffi_doubles(call->arguments, "w", (R_xlen_t)x.n_columns * n_models);
+  SEXP scores = PROTECT(Rf_allocMatrix(REALSXP, x.n_rows, n_models));
+  data_linear_scores(&x, centers, w, n_models, call->control.threads, REAL(scores));
+  UNPROTECT(1);
+  return scores;
+}

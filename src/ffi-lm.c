@@ -1,0 +1,80 @@
+/* Entry points of least squares. */
+#include "ffi.h"
+
+#include "core/ls-certificate.h"
+#include "core/ls-direct.h"
+
+static ls_problem read_problem(ffi_call *call) {
+  SEXP spec = ffi_field(call->arguments, "problem");
+  ls_problem problem = {.x = ffi_matrix(call, spec, "x"), .lambda = ffi_number(spec, "lambda"), .intercept = ffi_count(spec, "intercept", 1)};
+  ffi_require(problem.x.n_rows > 0, "x");
+  problem.y = ffi_doubles(spec, "y", problem.x.n_rows);
+  problem.weights = ffi_optional_doubles(spec, "weights", problem.x.n_rows);
+  problem.units = ffi_doubles(spec, "units", problem.x.n_columns);
+  return problem;
+}
+
+static ls_solution new_solution(ffi_call *call, const ls_problem *problem, SEXP result) {
+  ls_solution solution = {.frame = ls_frame_new(problem, &call->memory)};
+  solution.evaluation.residuals = ffi_put_vector(result, "residuals", problem->x.n_rows);
+  solution.evaluation.slopes = TAKE(&call->memory, double, problem->x.n_columns);
+  ffi_check(call, STATUS_OK);
+  return solution;
+}
+
+static void put_proof(SEXP result, const ls_problem *problem, const double *coefficients, const ls_solution *solution) {
+  double *excess = ffi_put_vector(result, "excess", 1);
+  const certificate proof = ls_certify(problem, &solution->frame, coefficients, &solution->evaluation, excess);
+  ffi_put_certificates(result, &proof, 1);
+}
+
+static void put_factor(SEXP result, const ls_solution *solution) {
+  const ls_factor *factor = &solution->factor;
+  const int rank = factor->basis.size, p = factor->n_columns;
+  ffi_put_integers(result, "order", factor->order, p);
+  ffi_put_doubles(result, "scales", solution->layout.scales, p);
+  ffi_put_doubles(result, "dependence", factor->dependence, (R_xlen_t)rank * (p - rank));
+  simd()->f64->transpose(factor->basis.values, factor->basis.stride, rank, rank, ffi_put_matrix(result, "triangle", rank, rank), rank);
+}
+
+SEXP lm_fit_body(ffi_call *call) {
+  const ls_problem problem = read_problem(call);
+  const int p = problem.x.n_columns;
+  SEXP result = PROTECT(ffi_new_list((const char *[]){"coefficients", "residuals", "certificate", "excess", "method", "iterations", "ending", "centers", "spreads", "order", "scales", "dependence", "triangle", "path", ""}));
+  ls_solution solution = new_solution(call, &problem, result);
+  solution.method = (ls_method)ffi_count(call->arguments, "method", LS_SVD);
+  solution.coefficients = ffi_put_doubles(result, "coefficients", NULL, p + 1);
+  ffi_check(call, ls_solve_direct(&problem, &call->control, &solution, &call->memory));
+  put_proof(result, &problem, solution.coefficients, &solution);
+  *ffi_put_integers(result, "method", NULL, 1) = (int)solution.method;
+  *ffi_put_integers(result, "ending", NULL, 1) = (int)solution.ended;
+  ffi_put_doubles(result, "iterations", &solution.iterations, 1);
+  ffi_put_doubles(result, "centers", solution.frame.centers, p);
+  ffi_put_doubles(result, "spreads", solution.frame.spreads, p);
+  if (solution.factor.order) put_factor(result, &solution);
+  UNPROTECT(1);
+  return result;
+}
+
+SEXP lm_certify_body(ffi_call *call) {
+  const ls_problem problem = read_problem(call);
+  const double *coefficients = ffi_doubles(call->arguments, "coefficients", problem.x.n_columns + 1);
+  SEXP result = PROTECT(ffi_new_list((const char *[]){"residuals", "certificate", "excess", ""}));
+  ls_solution solution = new_solution(call, &problem, result);
+  ls_frame_measure(&problem, call->control.threads, &solution.frame);
+  ffi_check(call, ls_evaluate(&problem, &solution.frame, coefficients, call->control.threads, &call->watch, &solution.evaluation));
+  put_proof(result, &problem, coefficients, &solution);
+  UNPROTECT(1);
+  return result;
+}
+
+SEXP lm_scores_body(ffi_call *call) {
+  const ls_problem problem = {.x = ffi_matrix(call, call->arguments, "x")};
+  const double *coefficients = ffi_doubles(call->arguments, "coefficients", problem.x.n_columns + 1);
+  SEXP scores = PROTECT(Rf_allocVector(REALSXP, problem.x.n_rows));
+  ls_evaluation evaluation = {.residuals = REAL(scores)};
+  ffi_check(call, ls_evaluate(&problem, NULL, coefficients, call->control.threads, &call->watch, &evaluation));
+  for (int i = 0; i < problem.x.n_rows; i++) evaluation.residuals[i] = 0 - evaluation.residuals[i];
+  UNPROTECT(1);
+  return scores;
+}

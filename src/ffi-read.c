@@ -1,0 +1,91 @@
+/* Reading arguments. */
+#include "ffi.h"
+
+#include <limits.h>
+
+SEXP ffi_field(SEXP list, const char *name) {
+  ffi_require(TYPEOF(list) == VECSXP, name);
+  SEXP names = Rf_getAttrib(list, R_NamesSymbol);
+  for (R_xlen_t k = 0; k < Rf_xlength(names); k++) {
+    if (strcmp(CHAR(STRING_ELT(names, k)), name) == 0) return VECTOR_ELT(list, k);
+  }
+  return R_NilValue;
+}
+
+const double *ffi_doubles(SEXP list, const char *name, R_xlen_t length) {
+  SEXP field = ffi_field(list, name);
+  ffi_require(TYPEOF(field) == REALSXP && XLENGTH(field) == length, name);
+  return REAL_RO(field);
+}
+
+const double *ffi_optional_doubles(SEXP list, const char *name, R_xlen_t length) {
+  return Rf_isNull(ffi_field(list, name)) ? NULL : ffi_doubles(list, name, length);
+}
+
+const int *ffi_indices(SEXP list, const char *name, R_xlen_t length, int limit) {
+  SEXP field = ffi_field(list, name);
+  ffi_require(TYPEOF(field) == INTSXP && XLENGTH(field) == length, name);
+  const int *indices = INTEGER_RO(field);
+  bool in_range = true;
+  for (R_xlen_t k = 0; k < length; k++) in_range &= (unsigned)indices[k] < (unsigned)limit;
+  ffi_require(in_range, name);
+  return indices;
+}
+
+double ffi_number(SEXP list, const char *name) {
+  SEXP field = ffi_field(list, name);
+  ffi_require(Rf_isNumeric(field) && XLENGTH(field) == 1 && !ISNAN(Rf_asReal(field)), name);
+  return Rf_asReal(field);
+}
+
+int ffi_count(SEXP list, const char *name, int limit) {
+  const double value = ffi_number(list, name);
+  ffi_require(value >= 0 && value <= limit, name);
+  return (int)value;
+}
+
+static void read_sparse(SEXP spec, data_matrix *matrix) {
+  const R_xlen_t n_entries = Rf_xlength(ffi_field(spec, "values"));
+  ffi_require(n_entries < INT_MAX, "values");
+  matrix->values = ffi_doubles(spec, "values", n_entries);
+  matrix->row_indices = ffi_indices(spec, "rows", n_entries, matrix->n_rows);
+  matrix->starts = ffi_indices(spec, "starts", (R_xlen_t)matrix->n_columns + 1, (int)n_entries + 1);
+  bool ordered = matrix->starts[0] == 0;
+  for (int j = 0; j < matrix->n_columns && ordered; j++) {
+    ordered = matrix->starts[j] <= matrix->starts[j + 1];
+    for (int k = matrix->starts[j] + 1; k < matrix->starts[j + 1]; k++) {
+      ordered &= matrix->row_indices[k - 1] < matrix->row_indices[k];
+    }
+  }
+  ffi_require(ordered, "rows");
+}
+
+data_matrix ffi_matrix(ffi_call *call, SEXP list, const char *name) {
+  enum { MOST = INT_MAX - (1 << 20) }; /* leaves room to round up to whole blocks */
+  SEXP spec = ffi_field(list, name), blocks = ffi_field(spec, "blocks");
+  data_matrix matrix = {.n_rows = ffi_count(spec, "n", MOST), .n_columns = ffi_count(spec, "p", MOST)};
+  if (Rf_isNull(blocks)) {
+    read_sparse(spec, &matrix);
+    return matrix;
+  }
+  ffi_require(TYPEOF(blocks) == VECSXP, name);
+  const double **columns = TAKE_RAW(&call->memory, const double *, matrix.n_columns);
+  ffi_check(call, STATUS_OK);
+  R_xlen_t filled = 0;
+  for (R_xlen_t k = 0; k < XLENGTH(blocks); k++) {
+    SEXP block = VECTOR_ELT(blocks, k);
+    ffi_require(TYPEOF(block) == REALSXP, name);
+    const R_xlen_t width = Rf_isMatrix(block) ? Rf_ncols(block) : 1;
+    ffi_require(XLENGTH(block) == width * matrix.n_rows && filled + width <= matrix.n_columns, name);
+    for (R_xlen_t j = 0; j < width; j++) columns[filled++] = REAL_RO(block) + j * matrix.n_rows;
+  }
+  ffi_require(filled == matrix.n_columns, name);
+  matrix.columns = columns;
+  return matrix;
+}
+
+kernel_spec ffi_kernel(SEXP list) {
+  SEXP spec = ffi_field(list, "kernel");
+  return (kernel_spec){(kernel_kind)ffi_count(spec, "code", KERNEL_KINDS - 1), ffi_number(spec, "gamma"),
+                       ffi_number(spec, "coef0"), ffi_count(spec, "degree", 100)};
+}

@@ -1,0 +1,51 @@
+/* Building results. */
+#include "ffi.h"
+
+SEXP ffi_new_list(const char **names) {
+  return Rf_mkNamed(VECSXP, names);
+}
+
+static SEXP put(SEXP list, const char *name, SEXP value) {
+  PROTECT(value);
+  SEXP names = Rf_getAttrib(list, R_NamesSymbol);
+  R_xlen_t position = 0;
+  while (strcmp(CHAR(STRING_ELT(names, position)), name) != 0) position++;
+  SET_VECTOR_ELT(list, position, value);
+  UNPROTECT(1);
+  return value;
+}
+
+static void *fill(void *storage, const void *values, size_t bytes) {
+  if (bytes == 0) return storage;
+  return values ? memcpy(storage, values, bytes) : memset(storage, 0, bytes);
+}
+
+double *ffi_put_vector(SEXP list, const char *name, R_xlen_t length) {
+  return REAL(put(list, name, Rf_allocVector(REALSXP, length)));
+}
+
+double *ffi_put_matrix(SEXP list, const char *name, int n_rows, int n_columns) {
+  return REAL(put(list, name, Rf_allocMatrix(REALSXP, n_rows, n_columns)));
+}
+
+double *ffi_put_doubles(SEXP list, const char *name, const double *values, R_xlen_t length) {
+  return fill(ffi_put_vector(list, name, length), values, sizeof(double) * length);
+}
+
+int *ffi_put_integers(SEXP list, const char *name, const int *values, R_xlen_t length) {
+  return fill(INTEGER(put(list, name, Rf_allocVector(INTSXP, length))), values, sizeof(int) * length);
+}
+
+void ffi_put_certificates(SEXP list, const certificate *proofs, int count) {
+  enum { FIGURES = sizeof(certificate) / sizeof(double) };
+  fill(ffi_put_matrix(list, "certificate", FIGURES, count), proofs, sizeof(certificate) * count);
+}
+
+solver_path ffi_new_path(ffi_call *call, int width) {
+  enum { CAPACITY = 2048 };
+  return (solver_path){width, CAPACITY, 0, TAKE_RAW(&call->memory, double, (size_t)CAPACITY *width), 0, 1};
+}
+
+void ffi_put_path(SEXP list, const solver_path *path) {
+  fill(ffi_put_matrix(list, "path", path->width, path->count), path->values, sizeof(double) * path->width * path->count);
+}

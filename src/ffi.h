@@ -1,0 +1,76 @@
+/* The bridge between R objects and the numerical core. Every entry point takes one named list.
+ * R has checked it for the user; types and lengths are checked again here, for memory safety. */
+#ifndef KARUSH_FFI_H
+#define KARUSH_FFI_H
+
+#define R_NO_REMAP
+#include <R.h>
+#include <Rinternals.h>
+
+#include "core/certificate.h"
+#include "core/kernel.h"
+#include "core/path.h"
+
+typedef struct {
+  SEXP arguments;
+  arena memory; /* released however the call ends */
+  monitor watch;
+  solver_control control;
+  SEXP report, unwind_token;
+} ffi_call;
+
+typedef SEXP ffi_body(ffi_call *call);
+
+/* Reads `control` from the arguments and runs the body. */
+SEXP ffi_run(ffi_body *body, SEXP arguments);
+
+/* Does not return unless the status is STATUS_OK and the call's memory has held. */
+void ffi_check(ffi_call *call, status result);
+
+/* Raises the package's error for a field that has the wrong type, length or value. */
+void ffi_require(bool condition, const char *field);
+
+/* R_NilValue if it is absent. */
+SEXP ffi_field(SEXP list, const char *name);
+const double *ffi_doubles(SEXP list, const char *name, R_xlen_t length);
+const double *ffi_optional_doubles(SEXP list, const char *name, R_xlen_t length);
+const int *ffi_indices(SEXP list, const char *name, R_xlen_t length, int limit); /* 0 to limit - 1 */
+double ffi_number(SEXP list, const char *name);
+int ffi_count(SEXP list, const char *name, int limit); /* 0 to limit */
+data_matrix ffi_matrix(ffi_call *call, SEXP list, const char *name);
+kernel_spec ffi_kernel(SEXP list);
+
+/* A list with these names, which end with "". It is not protected. */
+SEXP ffi_new_list(const char **names);
+
+/* These set the named element of such a list, and return its storage, filled from `values` or, if
+ * that is NULL, with zeros. */
+double *ffi_put_doubles(SEXP list, const char *name, const double *values, R_xlen_t length);
+int *ffi_put_integers(SEXP list, const char *name, const int *values, R_xlen_t length);
+
+/* These leave it to be filled. */
+double *ffi_put_vector(SEXP list, const char *name, R_xlen_t length);
+double *ffi_put_matrix(SEXP list, const char *name, int n_rows, int n_columns);
+
+void ffi_put_certificates(SEXP list, const certificate *proofs, int count);
+solver_path ffi_new_path(ffi_call *call, int width);
+void ffi_put_path(SEXP list, const solver_path *path);
+
+/* Each name has a body, NAME_body, and is registered as ffi_NAME. */
+#define FFI_ENTRY_POINTS(X)                                                                        \
+  X(instruction_sets)                                                                              \
+  X(all_finite)                                                                                    \
+  X(column_moments)                                                                                \
+  X(linear_scores)                                                                                 \
+  X(svm_fit)                                                                                       \
+  X(svm_certify)                                                                                   \
+  X(svm_scores)                                                                                    \
+  X(svm_vote)                                                                                      \
+  X(lm_fit)                                                                                        \
+  X(lm_certify)                                                                                    \
+  X(lm_scores)
+
+#define FFI_DECLARE(name) ffi_body name##_body;
+FFI_ENTRY_POINTS(FFI_DECLARE)
+
+#endif

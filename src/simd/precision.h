@@ -1,0 +1,20 @@
+/* Template: the loops that exist in both precisions. */
+#include "vector.h"
+
+#include "link.h"
+#include "smo.h"
+#include "tile.h"
+#include "transpose.h"
+
+static const precision_ops NAME(ops) = {
+    .element_size = sizeof(real),
+    .width = WIDTH,
+    .tile_product = NAME(tile_product),
+    .sparse_product = NAME(sparse_product),
+    .pack_panel = NAME(pack_panel),
+    .transpose = NAME(transpose),
+    .apply_link = NAME(apply_link),
+    .weighted_sum = NAME(weighted_sum),
+    .add_row = NAME(add_row),
+    .smo = NAME(smo),
+};

@@ -1,0 +1,113 @@
+/* The hot loops. Each is written once as a template and compiled for every instruction set and,
+ * where it pays, for both precisions. Callers reach them through these tables. */
+#ifndef KARUSH_SIMD_H
+#define KARUSH_SIMD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* MinGW gcc misaligns AVX spills on the stack (GCC bug 54412), so Windows takes the baseline. */
+#if defined(__x86_64__) && !defined(_WIN32)
+#define KARUSH_X86_INSTANCES
+#endif
+
+/* The tile product multiplies TILE_ROWS rows by one panel. A panel holds `width` rows interleaved:
+ * entry k of its row `lane` is panel[k * width + lane]. */
+enum { TILE_ROWS = 6, MAX_PANEL_WIDTH = 64, MAX_PANEL_BYTES = 256 };
+
+typedef enum { TILE_DOT, TILE_SQUARED_DISTANCE } tile_mode;
+
+typedef enum {
+  LINK_POWER,         /* t ^ degree */
+  LINK_TANH,          /* tanh(t) */
+  LINK_DECAY,         /* 2 ^ -t */
+  LINK_DECAY_OF_ROOT, /* 2 ^ -sqrt(t) */
+} link_kind;
+
+/* A kernel value is link(t), with t = scale * product + the offsets of the two rows. */
+typedef struct {
+  link_kind kind;
+  int degree;
+  double scale;
+} kernel_link;
+
+/* One working set of the dual problem (see core/dual-problem.h). The `void` arrays have the
+ * precision of the table that is given them, and are padded to whole panels. */
+typedef struct {
+  int size, padded_size;
+  ptrdiff_t stride;
+  void *kernel;
+  double *beta, *lower, *upper, *residual;
+  int *group;
+  int n_groups;
+  double epsilon;
+  void *scratch; /* SMO_SCRATCH_ARRAYS * padded_size */
+} dual_block;
+
+typedef struct {
+  int count;
+  const double *beta, *lower, *upper, *residual;
+  double epsilon;
+} variable_range;
+
+enum { PRECISE_LANES = 8 };
+
+enum { SMO_SCRATCH_ARRAYS = 6, SMO_MAX_SIZE = 1 << 14 };
+
+typedef struct {
+  size_t element_size;
+  int width;
+  /* out[i][lane] = sum over k < depth of rows[i][k * step] (x) panel[k][lane], for i < count. */
+  void (*tile_product)(tile_mode mode, const void *const *rows, ptrdiff_t step, int count,
+                       const void *panel, int depth, void *out);
+  /* out[lane] = sum over k < count of values[k] * panel[slots[columns[k]]][lane]. */
+  void (*sparse_product)(const void *values, const int *columns, int count, const int *slots,
+                         const void *panel, void *out);
+  void (*pack_panel)(const void *const *rows, int count, int depth, void *panel);
+  /* to[j * to_stride + i] = from[i * from_stride + j], for i < n_rows and j < n_columns. */
+  void (*transpose)(const void *from, ptrdiff_t from_stride, int n_rows, int n_columns, void *to,
+                    ptrdiff_t to_stride);
+  void (*apply_link)(const kernel_link *link, const void *products, const double *row_offsets,
+                     const double *lane_offsets, int count, void *out, ptrdiff_t out_stride);
+  /* sums[lane] += sum over i < count of weights[i] * values[i][lane]. */
+  void (*weighted_sum)(const void *values, const double *weights, int count, double *sums);
+  /* sums[k] += weight * row[k], for k < length. */
+  void (*add_row)(double weight, const void *row, double *sums, int length);
+  /* Runs until the violation is at most `goal`; returns the number of steps taken. */
+  int (*smo)(dual_block *block, double violation, double goal, int max_steps);
+} precision_ops;
+
+typedef struct {
+  const char *name;
+  const precision_ops *f32, *f64;
+  double (*dot)(const double *x, const double *y, int length);
+  void (*axpy)(double a, const void *x, double *y, int length);
+  /* (x, y) = (cosine x + sine y, cosine y - sine x). */
+  void (*rotate)(double cosine, double sine, double *x, double *y, int length);
+  /* Each variable's gain_of_rise and loss_of_fall (core/dual-problem.h), with the highest gain and
+   * the lowest loss. Returns how many variables are free. */
+  int (*rate_moves)(const variable_range *range, double *gains, double *losses, double *highest,
+                    double *lowest);
+  /* out = (x - shift) * scale * factors, entry by entry; `factors` may be NULL. */
+  void (*standardise)(const double *x, double shift, double scale, const double *factors,
+                      int length, double *out);
+  bool (*all_finite)(const double *x, int length);
+
+  /* These work in twice the precision of double, on numbers held as high + low. */
+  void (*precise_axpy)(double a, const double *x, double *high, double *low, int length);
+  /* Multiplies by `factors` (if not NULL) and by `scale`, and makes `high` the rounded value. */
+  void (*precise_scale)(const double *factors, double scale, double *high, double *low, int length);
+  /* Adds to `partial`, which has PRECISE_LANES high parts and then as many low parts. */
+  void (*precise_dot)(const double *x, const double *high, const double *low, int length,
+                      double *partial);
+} simd_ops;
+
+/* The instance in use: the widest that this processor runs, unless simd_select chose another. */
+const simd_ops *simd(void);
+
+/* The instances that this processor runs, narrowest first; NULL past the last. */
+const simd_ops *simd_available(int position);
+
+bool simd_select(const char *name);
+
+#endif

@@ -1,0 +1,77 @@
+/* Template: the vector type, and the operations that C's operators lack. */
+typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
+typedef bits bit_vec __attribute__((vector_size(VECTOR_BYTES)));
+
+INLINE vec NAME(load)(const real *from) {
+  vec value;
+  memcpy(&value, from, sizeof value);
+  return value;
+}
+
+INLINE void NAME(store)(real *to, vec value) {
+  memcpy(to, &value, sizeof value);
+}
+
+INLINE vec NAME(splat)(real value) {
+  return value - (vec){0};
+}
+
+/* The first `count` lanes, or all if there are that many; the rest are zero. */
+INLINE vec NAME(load_up_to)(const real *from, ptrdiff_t count) {
+  if (count >= LANES) return NAME(load)(from);
+  vec value = {0};
+  for (int lane = 0; lane < count; lane++) value[lane] = from[lane];
+  return value;
+}
+
+INLINE void NAME(store_up_to)(real *to, vec value, ptrdiff_t count) {
+  if (count >= LANES) {
+    NAME(store)(to, value);
+  } else {
+    for (int lane = 0; lane < count; lane++) to[lane] = value[lane];
+  }
+}
+
+/* `condition` is the result of comparing vectors. */
+INLINE vec NAME(choose)(bit_vec condition, vec if_true, vec if_false) {
+  return (vec)(((bit_vec)if_true & condition) | ((bit_vec)if_false & ~condition));
+}
+
+INLINE vec NAME(max)(vec a, vec b) {
+#ifdef INTRINSIC_PREFIX
+  return INTRINSIC(max)(a, b);
+#else
+  return NAME(choose)((bit_vec)(a > b), a, b);
+#endif
+}
+
+INLINE vec NAME(sqrt)(vec a) {
+#ifdef INTRINSIC_PREFIX
+  return INTRINSIC(sqrt)(a);
+#else
+  for (int lane = 0; lane < LANES; lane++) a[lane] = (real)sqrt(a[lane]);
+  return a;
+#endif
+}
+
+INLINE real NAME(largest_lane)(vec a) {
+#if VECTOR_BYTES == 64
+  return INTRINSIC(reduce_max)(a);
+#else
+  real largest = a[0];
+  UNROLLED for (int lane = 1; lane < LANES; lane++) {
+    largest = a[lane] > largest ? a[lane] : largest;
+  }
+  return largest;
+#endif
+}
+
+INLINE real NAME(lane_sum)(vec a) {
+#if VECTOR_BYTES == 64
+  return INTRINSIC(reduce_add)(a);
+#else
+  real sum = a[0];
+  UNROLLED for (int lane = 1; lane < LANES; lane++) sum += a[lane];
+  return sum;
+#endif
+}
