@@ -10,41 +10,75 @@ abort_argument <- function(name, expected, value) {
 }
 
 # Returns the number as a bare double. `above` is an open bound; `least` and `most` are closed.
-check_number <- function(value, above = -Inf, least = -Inf, most = Inf, whole = FALSE,
-                         infinite = FALSE, name = deparse(substitute(value))) {
+check_number <- function(
+  value,
+  above = -Inf,
+  least = -Inf,
+  most = Inf,
+  whole = FALSE,
+  infinite = FALSE,
+  name = deparse(substitute(value))
+) {
   is_number <- is.numeric(value) && length(value) == 1 && !is.na(value)
-  if (is_number && all(
-    value > above, value >= least, value <= most, infinite | is.finite(value),
-    !whole | value == round(value)
-  )) {
+  if (
+    is_number &&
+      all(
+        value > above,
+        value >= least,
+        value <= most,
+        infinite | is.finite(value),
+        !whole | value == round(value)
+      )
+  ) {
     return(as.double(value))
   }
   limits <- c("above" = above, "at least" = least, "at most" = most)
   limits <- limits[is.finite(limits)]
   expected <- c(
-    if (whole) "a whole number" else if (infinite) "a number" else "a finite number",
+    if (whole) {
+      "a whole number"
+    } else if (infinite) {
+      "a number"
+    } else {
+      "a finite number"
+    },
     if (length(limits) > 0) paste(names(limits), limits, collapse = " and ")
   )
   abort_argument(name, paste(expected, collapse = " that is "), value)
 }
 
 check_flag <- function(value, name = deparse(substitute(value))) {
-  if (!isTRUE(value) && !isFALSE(value)) abort_argument(name, "TRUE or FALSE", value)
+  if (!isTRUE(value) && !isFALSE(value)) {
+    abort_argument(name, "TRUE or FALSE", value)
+  }
   isTRUE(value)
 }
 
 check_choice <- function(value, choices, name = deparse(substitute(value))) {
-  if (is.factor(value)) value <- as.character(value)
+  if (is.factor(value)) {
+    value <- as.character(value)
+  }
   position <- if (is.character(value) && length(value) == 1) pmatch(value, choices) else NA
-  if (is.na(position)) abort_argument(name, paste("one of", some_of(choices)), value)
+  if (is.na(position)) {
+    abort_argument(name, paste("one of", some_of(choices)), value)
+  }
   choices[position]
 }
 
 # What other packages call our arguments.
 argument_aliases <- c(
-  C = "cost", c = "cost", sigma = "gamma", eps = "epsilon", scaled = "scale", offset = "coef0",
-  new_data = "newdata", newx = "newdata", data = "newdata", method = "solver",
-  tolerance = "control = fit_control(tol = )", cachesize = "control = fit_control(cache_mb = )"
+  C = "cost",
+  c = "cost",
+  sigma = "gamma",
+  eps = "epsilon",
+  scaled = "scale",
+  offset = "coef0",
+  new_data = "newdata",
+  newx = "newdata",
+  data = "newdata",
+  method = "solver",
+  tolerance = "control = fit_control(tol = )",
+  cachesize = "control = fit_control(cache_mb = )"
 )
 
 # Call it from a method whose `...` must be empty.
@@ -53,7 +87,9 @@ check_no_dots <- function(...) {
     return(invisible())
   }
   name <- c(...names(), "")[1]
-  if (is.na(name) || name == "") abort("argument", "An extra argument has no name.")
+  if (is.na(name) || name == "") {
+    abort("argument", "An extra argument has no name.")
+  }
   known <- setdiff(names(formals(sys.function(sys.parent()))), "...")
   if ("control" %in% known) {
     settings <- names(formals(fit_control))
@@ -63,20 +99,31 @@ check_no_dots <- function(...) {
   distances <- utils::adist(name, spellings, ignore.case = TRUE)
   close <- known[distances == min(distances) & distances <= min(2, nchar(name) / 2)]
   meant <- c(intersect(argument_aliases[name], known), close)
-  abort("argument", c(
-    "There is no argument {.arg {name}}.",
-    i = if (length(meant) > 0) "Did you mean {.code {meant[1]}}?"
-  ))
+  abort(
+    "argument",
+    c(
+      "There is no argument {.arg {name}}.",
+      i = if (length(meant) > 0) "Did you mean {.code {meant[1]}}?"
+    )
+  )
 }
 
 check_table_size <- function(n_cells, what, advice) {
   needed <- 8 * n_cells / 2^30
-  limit <- check_number(getOption("karush.max_gb", 8), above = 0, infinite = TRUE, name = "karush.max_gb")
+  limit <- check_number(
+    getOption("karush.max_gb", 8),
+    above = 0,
+    infinite = TRUE,
+    name = "karush.max_gb"
+  )
   if (needed > limit) {
-    abort("too_large", c(
-      "{what} would take {signif(needed, 3)} GB, and the limit is {limit} GB.",
-      i = "{advice}",
-      i = "If the machine has the memory, raise {.code options(karush.max_gb = )}."
-    ))
+    abort(
+      "too_large",
+      c(
+        "{what} would take {signif(needed, 3)} GB, and the limit is {limit} GB.",
+        i = "{advice}",
+        i = "If the machine has the memory, raise {.code options(karush.max_gb = )}."
+      )
+    )
   }
 }

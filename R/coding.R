@@ -5,8 +5,10 @@
 time_classes <- c("Date", "POSIXt", "difftime")
 
 is_bare_numeric <- function(variables, n) {
-  vapply(variables, is.numeric, TRUE) & !vapply(variables, is.object, TRUE) &
-    !vapply(variables, is.array, TRUE) & lengths(variables) == n
+  vapply(variables, is.numeric, TRUE) &
+    !vapply(variables, is.object, TRUE) &
+    !vapply(variables, is.array, TRUE) &
+    lengths(variables) == n
 }
 
 is_categorical <- function(values) {
@@ -20,35 +22,57 @@ describe_variable <- function(values, label, contrast) {
   if (inherits(values, time_classes)) {
     return(list(time = values[0], suffixes = ""))
   }
-  if (!is.atomic(values) || !(is.numeric(values) || is.logical(values)) || length(dim(values)) > 2) {
-    abort("data", c(
-      "Column {.var {label}} is {describe_value(values)}, which cannot be a predictor.",
-      i = if (inherits(values, "Matrix")) "Give a sparse matrix as {.arg x}, with no formula."
-    ))
+  if (
+    !is.atomic(values) || !(is.numeric(values) || is.logical(values)) || length(dim(values)) > 2
+  ) {
+    abort(
+      "data",
+      c(
+        "Column {.var {label}} is {describe_value(values)}, which cannot be a predictor.",
+        i = if (inherits(values, "Matrix")) "Give a sparse matrix as {.arg x}, with no formula."
+      )
+    )
   }
   list(suffixes = if (NCOL(values) == 1) "" else colnames(values) %||% seq_len(ncol(values)))
 }
 
 # `contrast` is FALSE for indicators, NULL for the factor's own contrasts, or what lm() would take.
 describe_factor <- function(values, label, contrast) {
-  if (!is.factor(values)) values <- factor(as.vector(values))
+  if (!is.factor(values)) {
+    values <- factor(as.vector(values))
+  }
   present <- tabulate(values, nlevels(values)) > 0
   levels <- levels(values)[present]
   if (length(levels) > max(1000, length(values) / 2)) {
-    abort("too_large", c(
-      "Column {.var {label}} has {format_count(length(levels))} levels in {count_of(length(values), 'row')}.",
-      i = "If it identifies rows, leave it out. If it holds numbers, convert it with {.fn as.numeric}."
-    ))
+    abort(
+      "too_large",
+      c(
+        "Column {.var {label}} has {format_count(length(levels))} levels in {count_of(length(values), 'row')}.",
+        i = "If it identifies rows, leave it out. If it holds numbers, convert it with {.fn as.numeric}."
+      )
+    )
   }
-  check_table_size(as.double(length(values)) * length(levels), paste("The columns of", label), "Merge its rare levels, or give a sparse matrix as `x`.")
+  check_table_size(
+    as.double(length(values)) * length(levels),
+    paste("The columns of", label),
+    "Merge its rare levels, or give a sparse matrix as `x`."
+  )
   if (isFALSE(contrast) || length(levels) < 2) {
     return(list(levels = levels))
   }
-  example <- if (all(present)) values[0] else factor(NULL, levels, exclude = NULL, ordered = is.ordered(values))
+  example <- if (all(present)) {
+    values[0]
+  } else {
+    factor(NULL, levels, exclude = NULL, ordered = is.ordered(values))
+  }
   with_context(
     {
-      if (is.matrix(contrast)) stats::contrasts(example, ncol(contrast)) <- contrast
-      if (!is.matrix(contrast) && !is.null(contrast)) stats::contrasts(example) <- contrast
+      if (is.matrix(contrast)) {
+        stats::contrasts(example, ncol(contrast)) <- contrast
+      }
+      if (!is.matrix(contrast) && !is.null(contrast)) {
+        stats::contrasts(example) <- contrast
+      }
       list(levels = levels, contrasts = stats::contrasts(example))
     },
     "argument",
@@ -60,9 +84,15 @@ describe_factor <- function(values, label, contrast) {
 # indicators for all its levels (`full`). The rules are those of model.matrix().
 plan_terms <- function(layout, described, indicators, intercept) {
   terms <- layout$terms
-  is_factor <- function(variables) vapply(described[variables], function(one) !is.null(one$levels), TRUE)
+  is_factor <- function(variables) {
+    vapply(described[variables], function(one) !is.null(one$levels), TRUE)
+  }
   special <- lengths(described) > 0
-  positions <- if (is.null(terms)) which(special) else which(colSums(terms > 0) > 1 | colSums(terms * special) > 0)
+  positions <- if (is.null(terms)) {
+    which(special)
+  } else {
+    which(colSums(terms > 0) > 1 | colSums(terms * special) > 0)
+  }
   needs_full <- !intercept
   lapply(positions, function(position) {
     variables <- if (is.null(terms)) position else which(terms[, position] > 0)
@@ -73,21 +103,31 @@ plan_terms <- function(layout, described, indicators, intercept) {
       full[which(is_factor(variables))[1]] <- TRUE
       needs_full <<- FALSE
     }
-    list(position = position, variables = variables, full = full, scalable = !all(is_factor(variables)))
+    list(
+      position = position,
+      variables = variables,
+      full = full,
+      scalable = !all(is_factor(variables))
+    )
   })
 }
 
 term_column_names <- function(term, labels, described) {
-  parts <- Map(function(label, one, full) {
-    suffixes <- if (is.null(one$levels)) {
-      one$suffixes %||% ""
-    } else if (full) {
-      one$levels
-    } else {
-      colnames(one$contrasts) %||% seq_len(length(one$contrasts) / length(one$levels))
-    }
-    paste0(label, suffixes, recycle0 = TRUE)
-  }, labels[term$variables], described[term$variables], term$full)
+  parts <- Map(
+    function(label, one, full) {
+      suffixes <- if (is.null(one$levels)) {
+        one$suffixes %||% ""
+      } else if (full) {
+        one$levels
+      } else {
+        colnames(one$contrasts) %||% seq_len(length(one$contrasts) / length(one$levels))
+      }
+      paste0(label, suffixes, recycle0 = TRUE)
+    },
+    labels[term$variables],
+    described[term$variables],
+    term$full
+  )
   Reduce(function(a, b) as.vector(outer(a, b, paste, sep = ":")), parts)
 }
 
@@ -101,7 +141,11 @@ learn_coding <- function(frame, contrasts, intercept) {
   described <- vector("list", length(layout$labels))
   for (k in which(!is_bare_numeric(frame$variables, n))) {
     label <- layout$labels[k]
-    described[[k]] <- describe_variable(frame$variables[[k]], label, if (isFALSE(contrasts)) FALSE else contrasts[[label]])
+    described[[k]] <- describe_variable(
+      frame$variables[[k]],
+      label,
+      if (isFALSE(contrasts)) FALSE else contrasts[[label]]
+    )
   }
   built <- plan_terms(layout, described, isFALSE(contrasts), intercept)
   names <- as.list(layout$term_labels)
@@ -112,19 +156,34 @@ learn_coding <- function(frame, contrasts, intercept) {
   }
   assign <- rep.int(seq_along(names), lengths(names))
   if (length(built) > 0) {
-    check_table_size(as.double(n) * (length(assign) - length(names)), "The model matrix", "Use fewer levels or interactions, or give a sparse matrix as `x`.")
+    check_table_size(
+      as.double(n) * (length(assign) - length(names)),
+      "The model matrix",
+      "Use fewer levels or interactions, or give a sparse matrix as `x`."
+    )
   }
   list(
-    p = length(assign), names = as.character(unlist(names)), assign = assign,
-    indicators = which(!scalable[assign]), described = described, built = built,
-    first_variables = if (is.null(layout$terms)) seq_along(names) else max.col(t(layout$terms > 0), "first"),
-    as_given = length(built) == 0 && identical(layout$inputs, layout$term_labels) &&
+    p = length(assign),
+    names = as.character(unlist(names)),
+    assign = assign,
+    indicators = which(!scalable[assign]),
+    described = described,
+    built = built,
+    first_variables = if (is.null(layout$terms)) {
+      seq_along(names)
+    } else {
+      max.col(t(layout$terms > 0), "first")
+    },
+    as_given = length(built) == 0 &&
+      identical(layout$inputs, layout$term_labels) &&
       all(lengths(layout$calls) == 0)
   )
 }
 
 level_codes <- function(values, levels, label, allow_unseen = FALSE) {
-  if (!is.atomic(values) || NCOL(values) != 1) abort_wrong_type(values, label, "a factor")
+  if (!is.atomic(values) || NCOL(values) != 1) {
+    abort_wrong_type(values, label, "a factor")
+  }
   codes <- if (is.factor(values) && !anyNA(levels)) {
     match(levels(values), levels)[values]
   } else {
@@ -132,16 +191,22 @@ level_codes <- function(values, levels, label, allow_unseen = FALSE) {
   }
   unseen <- if (anyNA(codes) && !allow_unseen) which(is.na(codes) & !is.na(as.character(values)))
   if (length(unseen) > 0) {
-    abort("new_data", c(
-      "Column {.var {label}} has a level that was not seen in training: {some_of(unique(as.character(values[unseen])))}.",
-      i = "See {rows_named(unseen)}. The levels seen were {some_of(levels)}."
-    ))
+    abort(
+      "new_data",
+      c(
+        "Column {.var {label}} has a level that was not seen in training: {some_of(unique(as.character(values[unseen])))}.",
+        i = "See {rows_named(unseen)}. The levels seen were {some_of(levels)}."
+      )
+    )
   }
   codes
 }
 
 abort_wrong_type <- function(values, label, expected) {
-  abort("new_data", "Column {.var {label}} was {expected} in training, but is now of class {.cls {class(values)}}.")
+  abort(
+    "new_data",
+    "Column {.var {label}} was {expected} in training, but is now of class {.cls {class(values)}}."
+  )
 }
 
 # A time in the class and units of `example`, or an error.
@@ -153,8 +218,12 @@ as_same_time <- function(values, example, label) {
     }
     abort_wrong_type(values, label, paste("of class", class(example)[1]))
   }
-  if (class == "difftime") units(values) <- units(example)
-  if (class == "POSIXt") values <- .POSIXct(as.double(values), attr(example, "tzone")[1])
+  if (class == "difftime") {
+    units(values) <- units(example)
+  }
+  if (class == "POSIXt") {
+    values <- .POSIXct(as.double(values), attr(example, "tzone")[1])
+  }
   values
 }
 
@@ -167,14 +236,29 @@ numeric_values <- function(values, description, label) {
   }
   suffixes <- description$suffixes %||% ""
   if (NCOL(values) != length(suffixes) || length(dim(values)) > 2) {
-    abort("new_data", "{.var {label}} had {count_of(length(suffixes), 'column')} in training, but now has {NCOL(values)}.")
+    abort(
+      "new_data",
+      "{.var {label}} had {count_of(length(suffixes), 'column')} in training, but now has {NCOL(values)}."
+    )
   }
   if (length(suffixes) == 1) {
     return(as.double(values))
   }
-  order <- match_columns(if (is.character(suffixes)) suffixes, length(suffixes), colnames(values), ncol(values), label)
-  if (!is.null(order)) values <- values[, order, drop = FALSE]
-  if (is.double(values) && !is.object(values)) values else matrix(as.double(values), nrow(values), ncol(values))
+  order <- match_columns(
+    if (is.character(suffixes)) suffixes,
+    length(suffixes),
+    colnames(values),
+    ncol(values),
+    label
+  )
+  if (!is.null(order)) {
+    values <- values[, order, drop = FALSE]
+  }
+  if (is.double(values) && !is.object(values)) {
+    values
+  } else {
+    matrix(as.double(values), nrow(values), ncol(values))
+  }
 }
 
 factor_columns <- function(codes, description, full) {
@@ -183,7 +267,9 @@ factor_columns <- function(codes, description, full) {
   }
   columns <- matrix(0, length(codes), length(description$levels))
   columns[cbind(seq_along(codes), codes)] <- 1
-  if (anyNA(codes)) columns[is.na(codes), ] <- NA
+  if (anyNA(codes)) {
+    columns[is.na(codes), ] <- NA
+  }
   columns
 }
 
@@ -192,7 +278,8 @@ row_products <- function(a, b) {
   if (NCOL(a) == 1 || NCOL(b) == 1) {
     return(if (NCOL(a) == 1) as.vector(a) * b else a * as.vector(b))
   }
-  a[, rep(seq_len(ncol(a)), ncol(b)), drop = FALSE] * b[, rep(seq_len(ncol(b)), each = ncol(a)), drop = FALSE]
+  a[, rep(seq_len(ncol(a)), ncol(b)), drop = FALSE] *
+    b[, rep(seq_len(ncol(b)), each = ncol(a)), drop = FALSE]
 }
 
 encode <- function(variables, n, labels, coding, allow_unseen = FALSE) {
@@ -209,9 +296,14 @@ encode <- function(variables, n, labels, coding, allow_unseen = FALSE) {
   }
   blocks <- unname(variables[coding$first_variables %||% TRUE])
   for (term in coding$built) {
-    parts <- Map(function(values, one, full) {
-      if (is.null(one$levels)) values else factor_columns(values, one, full)
-    }, variables[term$variables], described[term$variables], term$full)
+    parts <- Map(
+      function(values, one, full) {
+        if (is.null(one$levels)) values else factor_columns(values, one, full)
+      },
+      variables[term$variables],
+      described[term$variables],
+      term$full
+    )
     blocks[[term$position]] <- Reduce(row_products, parts)
   }
   dense_predictors(blocks, n, coding$p)

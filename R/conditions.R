@@ -20,7 +20,9 @@ with_context <- function(code, kind, message, .envir = parent.frame()) {
 # A list for a message: the first few values, and a count of the rest.
 some_of <- function(values, most = 8) {
   shown <- utils::head(values, most)
-  if (is.character(shown)) shown <- encodeString(shown, quote = "\"")
+  if (is.character(shown)) {
+    shown <- encodeString(shown, quote = "\"")
+  }
   rest <- length(values) - length(shown)
   paste0(paste(shown, collapse = ", "), if (rest > 0) paste(" and", format_count(rest), "more"))
 }

@@ -3,8 +3,8 @@
 #' @param tol A positive number, or `NULL` for the solver's default: the tolerance that the
 #'   certificate must meet. [kkt()] gives each solver's test and default.
 #' @param max_iter A positive whole number, or `NULL` for the solver's default: the most iterations
-#'   for each problem solved. The kernel solver counts its steps, which mostly move two multipliers,
-#'   and allows 10 million plus 200 for each row.
+#'   for each problem solved. For the kernel solver an iteration moves two multipliers, and a
+#'   Newton step on `m` of them counts as about `m`; it allows 50 million plus 2,000 for each row.
 #' @param max_time A positive number of seconds. When they have passed, the solver stops and
 #'   returns what it has, after one last pass for the certificate.
 #' @param threads A positive whole number. More than the machine has cores are not used.
@@ -17,13 +17,21 @@
 #' fit <- fit_svm(Species ~ ., iris, control = fit_control(tol = 1e-9))
 #' kkt(fit)
 #' @export
-fit_control <- function(tol = NULL, max_iter = NULL, max_time = Inf,
-                        threads = getOption("karush.threads", 2), cache_mb = 256,
-                        progress = interactive(), ...) {
+fit_control <- function(
+  tol = NULL,
+  max_iter = NULL,
+  max_time = Inf,
+  threads = getOption("karush.threads", 2),
+  cache_mb = 256,
+  progress = interactive(),
+  ...
+) {
   check_no_dots(...)
   control <- list(
     tol = if (!is.null(tol)) check_number(tol, above = 0),
-    max_iter = if (!is.null(max_iter)) check_number(max_iter, least = 1, whole = TRUE, infinite = TRUE),
+    max_iter = if (!is.null(max_iter)) {
+      check_number(max_iter, least = 1, whole = TRUE, infinite = TRUE)
+    },
     max_time = check_number(max_time, above = 0, infinite = TRUE),
     threads = check_threads(threads),
     cache_mb = check_number(cache_mb, above = 0),

@@ -2,7 +2,10 @@
 match_columns <- function(wanted, n_wanted, given, n_given, name) {
   if (is.null(wanted) || is.null(given)) {
     if (n_given != n_wanted) {
-      abort("new_data", "{.arg {name}} has {count_of(n_given, 'column')}, but the model needs {n_wanted}.")
+      abort(
+        "new_data",
+        "{.arg {name}} has {count_of(n_given, 'column')}, but the model needs {n_wanted}."
+      )
     }
     return(NULL)
   }
@@ -15,7 +18,10 @@ match_columns <- function(wanted, n_wanted, given, n_given, name) {
   }
   check_used_once(wanted, given, name, "new_data")
   if (anyDuplicated(wanted)) {
-    abort("new_data", "The training columns had repeated names, so {.arg {name}} must have the same columns in the same order.")
+    abort(
+      "new_data",
+      "The training columns had repeated names, so {.arg {name}} must have the same columns in the same order."
+    )
   }
   positions
 }
@@ -39,14 +45,21 @@ new_columns <- function(newdata, layout, n_inputs) {
     newdata <- as.matrix(newdata)
   }
   columns <- table_columns(newdata, "newdata", "new_data")
-  order <- if (n_inputs > 0) match_columns(layout$inputs, n_inputs, names(columns), length(columns), "newdata")
-  if (n_inputs == 0 || !is.null(order)) columns <- columns[order]
+  order <- if (n_inputs > 0) {
+    match_columns(layout$inputs, n_inputs, names(columns), length(columns), "newdata")
+  }
+  if (n_inputs == 0 || !is.null(order)) {
+    columns <- columns[order]
+  }
   names(columns) <- layout$inputs
   # A call such as as.numeric(f) sees a column's codes or units, so these must be as in training.
   for (name in names(layout$input_types)) {
     example <- layout$input_types[[name]]
     columns[[name]] <- if (is.factor(example)) {
-      `attributes<-`(level_codes(columns[[name]], levels(example), name), attributes(unname(example)))
+      `attributes<-`(
+        level_codes(columns[[name]], levels(example), name),
+        attributes(unname(example))
+      )
     } else {
       as_same_time(columns[[name]], example, name)
     }
@@ -65,7 +78,14 @@ encode_new_table <- function(newdata, model, n_inputs) {
   variables <- if (is.null(layout$replay) && !is.null(dim(newdata))) {
     columns
   } else {
-    evaluate_variables(labels, layout$replay, stats::setNames(columns, layout$inputs %||% labels), n, layout$environment, "new_data")
+    evaluate_variables(
+      labels,
+      layout$replay,
+      stats::setNames(columns, layout$inputs %||% labels),
+      n,
+      layout$environment,
+      "new_data"
+    )
   }
   list(
     x = encode(variables, n, labels, model$coding),
@@ -80,8 +100,16 @@ replay_design <- function(model, newdata) {
   n_inputs <- if (coding$as_given) coding$p else length(model$layout$inputs)
   newdata <- as_new_table(newdata, n_inputs)
   if (coding$as_given && is_matrix_like(newdata)) {
-    order <- match_columns(model$layout$inputs, n_inputs, colnames(newdata), ncol(newdata), "newdata")
-    if (!is.null(order)) newdata <- newdata[, order, drop = FALSE]
+    order <- match_columns(
+      model$layout$inputs,
+      n_inputs,
+      colnames(newdata),
+      ncol(newdata),
+      "newdata"
+    )
+    if (!is.null(order)) {
+      newdata <- newdata[, order, drop = FALSE]
+    }
     design <- list(x = as_predictors(newdata, "newdata", "new_data"))
   } else {
     design <- encode_new_table(newdata, model, n_inputs)
@@ -101,22 +129,36 @@ replay_training <- function(model, x, y, data) {
   layout <- model$layout
   x <- data %||% x
   if (is.null(y)) {
-    if (is.null(layout$response)) abort("argument", "This model has no formula, so give both {.arg x} and {.arg y}.")
+    if (is.null(layout$response)) {
+      abort("argument", "This model has no formula, so give both {.arg x} and {.arg y}.")
+    }
     columns <- table_columns(x, "data", "new_data")
     match_columns(layout$response_inputs, 0, as.character(names(columns)), 0, "data")
     y <- evaluate_call(layout$response, columns, layout$environment, "new_data")
   }
   n <- NROW(y)
   if (n != model$n_given && n != length(model$rows)) {
-    abort("new_data", "The model was fitted to {count_of(model$n_given, 'row')}, but this data has {format_count(n)}.")
+    abort(
+      "new_data",
+      "The model was fitted to {count_of(model$n_given, 'row')}, but this data has {format_count(n)}."
+    )
   }
   y <- one_per_row(y, n, "y")
   rows <- only_used(if (n == model$n_given) model$rows else seq_len(n), used_rows(model$weights))
-  if (!is.list(x) || is.data.frame(x)) one_per_row(y, NROW(x), "y")
+  if (!is.list(x) || is.data.frame(x)) {
+    one_per_row(y, NROW(x), "y")
+  }
   if (!identical(rows, seq_len(n))) {
-    x <- if (is.list(x) && !is.data.frame(x)) lapply(x, function(column) if (NROW(column) == n) take_rows(column, rows) else column) else take_rows(x, rows)
+    x <- if (is.list(x) && !is.data.frame(x)) {
+      lapply(x, function(column) if (NROW(column) == n) take_rows(column, rows) else column)
+    } else {
+      take_rows(x, rows)
+    }
   }
   design <- replay_design(model, x)
   check_finite_predictors(design$x, model$coding, rows)
-  c(design, list(y = y[rows], rows = rows, weights = only_used(model$weights, used_rows(model$weights))))
+  c(
+    design,
+    list(y = y[rows], rows = rows, weights = only_used(model$weights, used_rows(model$weights)))
+  )
 }

@@ -46,15 +46,22 @@ NULL
 # rows of weight 0 are `ignored`, and `model` holds what every kind of model keeps.
 new_design <- function(frame, read_response, intercept, contrasts = FALSE) {
   if (length(frame$rows) == 0) {
-    abort("data", c(
-      "There are no rows to fit.",
-      i = if (!is.null(frame$na.action)) "Every row has a missing value."
-    ))
+    abort(
+      "data",
+      c(
+        "There are no rows to fit.",
+        i = if (!is.null(frame$na.action)) "Every row has a missing value."
+      )
+    )
   }
   intercept <- check_flag(intercept) && frame$layout$intercept
   frame$y <- read_response(frame$y, response_name(frame$layout), frame$rows)
-  if (!is.null(frame$offset)) check_finite(frame$offset, "offset", frame$rows)
-  if (!is.null(frame$weights)) frame$weights <- check_weights(frame$weights, frame$rows)
+  if (!is.null(frame$offset)) {
+    check_finite(frame$offset, "offset", frame$rows)
+  }
+  if (!is.null(frame$weights)) {
+    frame$weights <- check_weights(frame$weights, frame$rows)
+  }
 
   used <- used_rows(frame$weights)
   design <- if (is.null(used)) frame else frame_rows(frame, which(used))
@@ -66,9 +73,16 @@ new_design <- function(frame, read_response, intercept, contrasts = FALSE) {
     design$ignored$x <- frame_predictors(design$ignored, coding)
   }
   design$model <- list(
-    format_version = format_version, layout = frame$layout, coding = coding, intercept = intercept,
-    n_given = frame$n_given, rows = frame$rows, y = frame$y, weights = frame$weights,
-    offset = frame$offset, na.action = frame$na.action
+    format_version = format_version,
+    layout = frame$layout,
+    coding = coding,
+    intercept = intercept,
+    n_given = frame$n_given,
+    rows = frame$rows,
+    y = frame$y,
+    weights = frame$weights,
+    offset = frame$offset,
+    na.action = frame$na.action
   )
   design
 }
@@ -100,14 +114,22 @@ check_finite_predictors <- function(x, coding, rows) {
     return(invisible())
   }
   found <- locate_entries(x, is.na)
-  if (length(found$rows) == 0) abort_infinite(x, coding, rows, "data")
-  abort("data", c(
-    "There are missing values in {some_of(column_names(coding, found$columns))}: {rows_named(rows[found$rows])}.",
-    i = "Remove or fill them, or use a formula, whose {.arg na.action} drops such rows."
-  ))
+  if (length(found$rows) == 0) {
+    abort_infinite(x, coding, rows, "data")
+  }
+  abort(
+    "data",
+    c(
+      "There are missing values in {some_of(column_names(coding, found$columns))}: {rows_named(rows[found$rows])}.",
+      i = "Remove or fill them, or use a formula, whose {.arg na.action} drops such rows."
+    )
+  )
 }
 
 abort_infinite <- function(x, coding, rows, kind) {
   found <- locate_entries(x, is.infinite)
-  abort(kind, "There are infinite values in {some_of(column_names(coding, found$columns))}: {rows_named(rows[found$rows])}.")
+  abort(
+    kind,
+    "There are infinite values in {some_of(column_names(coding, found$columns))}: {rows_named(rows[found$rows])}."
+  )
 }

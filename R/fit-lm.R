@@ -42,8 +42,18 @@ fit_lm <- function(x, ...) {
 
 #' @rdname fit_lm
 #' @export
-fit_lm.formula <- function(formula, data, weights, subset, na.action, ...) { # nolint: object_name_linter.
-  fit_lm.default(formula_input(formula, data, rlang::enquo(weights), rlang::enquo(subset), na.action, match.call()), ...)
+fit_lm.formula <- function(formula, data, weights, subset, na.action, ...) {
+  fit_lm.default(
+    formula_input(
+      formula,
+      data,
+      rlang::enquo(weights),
+      rlang::enquo(subset),
+      na.action,
+      match.call()
+    ),
+    ...
+  )
 }
 
 # In the order of ls_method in src/core/ls-direct.h. The last is never asked for by name.
@@ -51,8 +61,18 @@ lm_methods <- c("auto", "normal", "qr", "svd", "gd", "sgd", "cg", "dual")
 
 #' @rdname fit_lm
 #' @export
-fit_lm.default <- function(x, y, weights = NULL, ..., lambda = 0, solver = "auto", intercept = TRUE,
-                           scale = FALSE, contrasts = NULL, control = fit_control()) {
+fit_lm.default <- function(
+  x,
+  y,
+  weights = NULL,
+  ...,
+  lambda = 0,
+  solver = "auto",
+  intercept = TRUE,
+  scale = FALSE,
+  contrasts = NULL,
+  control = fit_control()
+) {
   check_no_dots(...)
   local_control(control)
   lambda <- check_number(lambda, least = 0)
@@ -78,7 +98,9 @@ fit_lm.default <- function(x, y, weights = NULL, ..., lambda = 0, solver = "auto
 }
 
 check_contrasts <- function(contrasts, layout) {
-  if (!is.null(contrasts) && !(is.list(contrasts) && all(rlang::names2(contrasts) %in% layout$labels))) {
+  if (
+    !is.null(contrasts) && !(is.list(contrasts) && all(rlang::names2(contrasts) %in% layout$labels))
+  ) {
     abort_argument("contrasts", "a list named by the model's factors", contrasts)
   }
   contrasts
@@ -86,8 +108,12 @@ check_contrasts <- function(contrasts, layout) {
 
 native_lm_problem <- function(model, design) {
   list(
-    x = design$x, y = if (is.null(design$offset)) design$y else design$y - design$offset,
-    weights = design$weights, units = model$units, lambda = model$lambda, intercept = model$intercept
+    x = design$x,
+    y = if (is.null(design$offset)) design$y else design$y - design$offset,
+    weights = design$weights,
+    units = model$units,
+    lambda = model$lambda,
+    intercept = model$intercept
   )
 }
 
@@ -95,10 +121,20 @@ solve_lm <- function(model, design, solver, control) {
   x <- design$x
   check_table_size(3 * as.double(min(x$n, x$p))^2, "A direct solver", "Use fewer columns.")
   control <- with_defaults(control, tol = 1e-10, max_iter = 30)
-  solved <- native(ffi_lm_fit, problem = native_lm_problem(model, design), method = match(solver, lm_methods) - 1L, control = control)
+  solved <- native(
+    ffi_lm_fit,
+    problem = native_lm_problem(model, design),
+    method = match(solver, lm_methods) - 1L,
+    control = control
+  )
   model$b <- solved$coefficients[1]
   model$w <- solved$coefficients[-1]
-  model$solver <- list(name = lm_methods[solved$method + 1], tol = control$tol, iterations = solved$iterations, endings = solved$ending)
+  model$solver <- list(
+    name = lm_methods[solved$method + 1],
+    tol = control$tol,
+    iterations = solved$iterations,
+    endings = solved$ending
+  )
   model$certificate <- lm_certificate(solved, control$tol)
   model$factor <- lm_factor(solved)
   model$residuals <- solved$residuals
@@ -115,7 +151,11 @@ lm_certificate <- function(proof, tol) {
 }
 
 recertify_lm <- function(model, design) {
-  proof <- native(ffi_lm_certify, problem = native_lm_problem(model, design), coefficients = c(model[["b"]], model[["w"]]))
+  proof <- native(
+    ffi_lm_certify,
+    problem = native_lm_problem(model, design),
+    coefficients = c(model[["b"]], model[["w"]])
+  )
   lm_certificate(proof, model$solver$tol)
 }
 
@@ -129,18 +169,29 @@ warn_about_lm <- function(model, solver) {
   if (length(dependent) > 0) {
     names <- column_names(model$coding, dependent)
     wide <- model$x$p + model$intercept > model$x$n
-    warn("rank_deficient", c(
-      if (wide) {
-        "There are more coefficients ({model$x$p + model$intercept}) than rows ({model$x$n}), so the columns depend on each other: {some_of(names)}."
-      } else {
-        "These columns are constant or depend on each other: {some_of(names, 20)}."
-      },
-      i = "The solution of least norm is returned."
-    ), columns = names)
+    warn(
+      "rank_deficient",
+      c(
+        if (wide) {
+          "There are more coefficients ({model$x$p + model$intercept}) than rows ({model$x$n}), so the columns depend on each other: {some_of(names)}."
+        } else {
+          "These columns are constant or depend on each other: {some_of(names, 20)}."
+        },
+        i = "The solution of least norm is returned."
+      ),
+      columns = names
+    )
   } else if (solver == "normal" && model$solver$name == "qr") {
-    warn("ill_conditioned", "The normal equation is too ill-conditioned to solve accurately, so QR was used.")
+    warn(
+      "ill_conditioned",
+      "The normal equation is too ill-conditioned to solve accurately, so QR was used."
+    )
   }
-  warn_unless_converged(model$certificate, model$solver, "Try {.code solver = \"qr\"}, or {.code scale = TRUE}.")
+  warn_unless_converged(
+    model$certificate,
+    model$solver,
+    "Try {.code solver = \"qr\"}, or {.code scale = TRUE}."
+  )
 }
 
 #' @rdname karush-methods
@@ -167,14 +218,21 @@ coefficient_names <- function(model) {
 }
 
 describe_lm <- function(model) {
-  method <- switch(model$solver$name,
+  method <- switch(
+    model$solver$name,
     normal = "the normal equation",
     dual = "the dual normal equation",
     qr = "QR",
     svd = "the SVD"
   )
-  title <- if (model$lambda > 0) paste0("Ridge regression (lambda ", format(model$lambda), ")") else "Least squares"
-  rank <- if (model$lambda == 0 && length(dependent_columns(model)) > 0) paste("rank", lm_rank(model) - model$intercept)
+  title <- if (model$lambda > 0) {
+    paste0("Ridge regression (lambda ", format(model$lambda), ")")
+  } else {
+    "Least squares"
+  }
+  rank <- if (model$lambda == 0 && length(dependent_columns(model)) > 0) {
+    paste("rank", lm_rank(model) - model$intercept)
+  }
   c(paste(title, "by", method), describe_data(model, rank), describe_verdict(model$certificate))
 }
 

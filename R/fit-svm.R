@@ -61,22 +61,45 @@ fit_svm <- function(x, ...) {
 
 #' @rdname fit_svm
 #' @export
-fit_svm.formula <- function(formula, data, weights, subset, na.action, ...) { # nolint: object_name_linter.
-  fit_svm.default(formula_input(formula, data, rlang::enquo(weights), rlang::enquo(subset), na.action, match.call()), ...)
+fit_svm.formula <- function(formula, data, weights, subset, na.action, ...) {
+  fit_svm.default(
+    formula_input(
+      formula,
+      data,
+      rlang::enquo(weights),
+      rlang::enquo(subset),
+      na.action,
+      match.call()
+    ),
+    ...
+  )
 }
 
 #' @rdname fit_svm
 #' @export
-fit_svm.default <- function(x, y, weights = NULL, ..., kernel = "radial", cost = 1, gamma = NULL,
-                            degree = 3, coef0 = 0, intercept = TRUE, scale = TRUE,
-                            control = fit_control()) {
+fit_svm.default <- function(
+  x,
+  y,
+  weights = NULL,
+  ...,
+  kernel = "radial",
+  cost = 1,
+  gamma = NULL,
+  degree = 3,
+  coef0 = 0,
+  intercept = TRUE,
+  scale = TRUE,
+  control = fit_control()
+) {
   check_no_dots(...)
   local_control(control)
   kernel <- new_kernel(kernel, gamma, degree, coef0)
   cost <- check_number(cost, above = 0)
   scale <- check_flag(scale)
   design <- new_design(training_frame(x, y, weights), class_response, intercept)
-  if (!is.null(design$offset)) abort("argument", "A classifier cannot use {.code offset()}.")
+  if (!is.null(design$offset)) {
+    abort("argument", "A classifier cannot use {.code offset()}.")
+  }
 
   model <- design$model
   model$call <- model_call("fit_svm", x, match.call())
@@ -102,7 +125,9 @@ training_classes <- function(model, design) {
     winners <- 1L + (as.vector(scores) > 0)
   } else {
     winners <- fitted_class(model, design$y)
-    unsure <- which(.rowSums(scores * label_table(model, design$y) <= 0, nrow(scores), ncol(scores)) > 0)
+    unsure <- which(
+      .rowSums(scores * label_table(model, design$y) <= 0, nrow(scores), ncol(scores)) > 0
+    )
     winners[unsure] <- vote(model, predictor_rows(design$x, unsure))
   }
   if (!is.null(used)) {
@@ -114,7 +139,12 @@ training_classes <- function(model, design) {
 
 vote <- function(model, x) {
   by_row_pieces(x, n_problems(model), function(piece, rows) {
-    native(ffi_svm_vote, scores = decision_values(model, piece), n = piece$n, n_classes = n_classes(model))
+    native(
+      ffi_svm_vote,
+      scores = decision_values(model, piece),
+      n = piece$n,
+      n_classes = n_classes(model)
+    )
   })
 }
 
@@ -145,9 +175,15 @@ predict.karush_svm <- function(object, newdata = NULL, type = "class", ...) {
   type <- check_choice(type, c("class", "decision"))
   if (is.null(newdata)) {
     if (type != "class" && n_classes(object) > 2) {
-      abort("argument", "With more than two classes, {.code type = {.val {type}}} needs {.arg newdata}.")
+      abort(
+        "argument",
+        "With more than two classes, {.code type = {.val {type}}} needs {.arg newdata}."
+      )
     }
-    return(per_training_row(object, if (type == "class") object$fitted else as.vector(object$scores)))
+    return(per_training_row(
+      object,
+      if (type == "class") object$fitted else as.vector(object$scores)
+    ))
   }
   design <- replay_design(object, newdata)
   if (type == "class") {

@@ -34,15 +34,37 @@ fit_svr <- function(x, ...) {
 
 #' @rdname fit_svr
 #' @export
-fit_svr.formula <- function(formula, data, weights, subset, na.action, ...) { # nolint: object_name_linter.
-  fit_svr.default(formula_input(formula, data, rlang::enquo(weights), rlang::enquo(subset), na.action, match.call()), ...)
+fit_svr.formula <- function(formula, data, weights, subset, na.action, ...) {
+  fit_svr.default(
+    formula_input(
+      formula,
+      data,
+      rlang::enquo(weights),
+      rlang::enquo(subset),
+      na.action,
+      match.call()
+    ),
+    ...
+  )
 }
 
 #' @rdname fit_svr
 #' @export
-fit_svr.default <- function(x, y, weights = NULL, ..., kernel = "radial", cost = 1, gamma = NULL,
-                            degree = 3, coef0 = 0, epsilon = 0.1, intercept = TRUE, scale = TRUE,
-                            control = fit_control()) {
+fit_svr.default <- function(
+  x,
+  y,
+  weights = NULL,
+  ...,
+  kernel = "radial",
+  cost = 1,
+  gamma = NULL,
+  degree = 3,
+  coef0 = 0,
+  epsilon = 0.1,
+  intercept = TRUE,
+  scale = TRUE,
+  control = fit_control()
+) {
   check_no_dots(...)
   local_control(control)
   kernel <- new_kernel(kernel, gamma, degree, coef0)
@@ -55,7 +77,12 @@ fit_svr.default <- function(x, y, weights = NULL, ..., kernel = "radial", cost =
   model$call <- model_call("fit_svr", x, match.call())
   model$cost <- cost
   model$epsilon <- epsilon
-  model$response <- learn_response_scaling(design$y - (design$offset %||% 0), design$weights, scale, model$intercept)
+  model$response <- learn_response_scaling(
+    design$y - (design$offset %||% 0),
+    design$weights,
+    scale,
+    model$intercept
+  )
   model <- solve_support_vectors(add_kernel(model, design, kernel, scale), design, control)
   model$fitted <- user_response(model, model$scores, model$offset)
   new_model(model, c("karush_svr", "karush_support_vector"))
@@ -75,5 +102,9 @@ predict.karush_svr <- function(object, newdata = NULL, type = "response", ...) {
     return(fitted(object))
   }
   design <- replay_design(object, newdata)
-  replace(user_response(object, decision_values(object, design$x), design$offset), design$incomplete, NA)
+  replace(
+    user_response(object, decision_values(object, design$x), design$offset),
+    design$incomplete,
+    NA
+  )
 }

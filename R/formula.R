@@ -7,9 +7,13 @@
 #   response, offsets, intercept
 
 formula_layout <- function(formula, columns) {
-  if (length(formula) != 3) abort("argument", "{.arg formula} needs a response, as in {.code y ~ x}.")
+  if (length(formula) != 3) {
+    abort("argument", "{.arg formula} needs a response, as in {.code y ~ x}.")
+  }
   if ("." %in% all.names(formula[[3]])) {
-    if (is.null(columns)) abort("argument", "A {.code .} in {.arg formula} needs {.arg data}.")
+    if (is.null(columns)) {
+      abort("argument", "A {.code .} in {.arg formula} needs {.arg data}.")
+    }
     check_column_names(columns, "data")
   }
   dot <- setdiff(columns, all.vars(formula[[2]]))
@@ -77,14 +81,20 @@ sum_layout <- function(right_side, dot) {
   kept <- which(seq_along(keys) > c(removed, 0)[match(keys, keys[removed], length(removed) + 1)])
   kept <- kept[!duplicated(keys[kept])]
   list(
-    labels = labels[kept], calls = calls[kept], term_labels = labels[kept],
+    labels = labels[kept],
+    calls = calls[kept],
+    term_labels = labels[kept],
     intercept = intercept[[length(intercept)]]
   )
 }
 
 general_layout <- function(formula, dot) {
   columns <- list2DF(stats::setNames(rep(list(logical()), length(dot)), dot))
-  terms <- with_context(stats::terms(formula, data = columns), "argument", "Cannot read {.arg formula}.")
+  terms <- with_context(
+    stats::terms(formula, data = columns),
+    "argument",
+    "Cannot read {.arg formula}."
+  )
   variables <- as.list(attr(terms, "variables"))[-1]
   factors <- matrix(attr(terms, "factors"), length(variables))
   used <- rowSums(factors) > 0
@@ -93,9 +103,13 @@ general_layout <- function(formula, dot) {
   list(
     labels = labels,
     calls = lapply(variables[used], function(variable) if (is.call(variable)) variable),
-    term_labels = vapply(seq_len(ncol(factors)), function(term) {
-      paste(labels[factors[, term] > 0], collapse = ":")
-    }, ""),
+    term_labels = vapply(
+      seq_len(ncol(factors)),
+      function(term) {
+        paste(labels[factors[, term] > 0], collapse = ":")
+      },
+      ""
+    ),
     terms = factors,
     offsets = lapply(variables[attr(terms, "offset")], `[[`, 2),
     intercept = attr(terms, "intercept") == 1
@@ -112,7 +126,12 @@ layout_formula <- function(layout, env) {
   variables <- Map(function(call, label) call %||% as.name(label), layout$calls, layout$labels)
   join <- function(operator, parts) Reduce(function(a, b) call(operator, a, b), parts)
   if (!is.null(layout$terms)) {
-    variables <- apply(layout$terms > 0, 2, function(used) join(":", variables[used]), simplify = FALSE)
+    variables <- apply(
+      layout$terms > 0,
+      2,
+      function(used) join(":", variables[used]),
+      simplify = FALSE
+    )
   }
   offsets <- lapply(layout$offsets, function(offset) call("offset", offset))
   parts <- c(if (!layout$intercept) list(0), variables, offsets)

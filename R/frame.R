@@ -6,7 +6,10 @@
 # quosures.
 formula_input <- function(formula, data, weights, subset, na_action, call) {
   input <- list(
-    formula = formula, data = if (!missing(data)) data, weights = weights, subset = subset,
+    formula = formula,
+    data = if (!missing(data)) data,
+    weights = weights,
+    subset = subset,
     na_action = if (missing(na_action)) getOption("na.action", "na.omit") else na_action,
     call = call
   )
@@ -15,19 +18,30 @@ formula_input <- function(formula, data, weights, subset, na_action, call) {
 }
 
 training_frame <- function(x, y, weights) {
-  if (missing(x)) abort("argument", "Give a formula and {.arg data}, or {.arg x} and {.arg y}.")
+  if (missing(x)) {
+    abort("argument", "Give a formula and {.arg data}, or {.arg x} and {.arg y}.")
+  }
   if (!inherits(x, "karush_formula_input")) {
-    if (missing(y)) abort("argument", "{.arg y}, the response, is missing.")
+    if (missing(y)) {
+      abort("argument", "{.arg y}, the response, is missing.")
+    }
     return(xy_frame(x, y, weights))
   }
   if (!missing(y)) {
-    abort("argument", "With a formula, give no {.arg y}, and name every argument after {.arg data}.")
+    abort(
+      "argument",
+      "With a formula, give no {.arg y}, and name every argument after {.arg data}."
+    )
   }
   formula_frame(x)
 }
 
 given_row_names <- function(data) {
-  if (is.data.frame(data)) attr(data, "row.names") else if (is_matrix_like(data)) rownames(data)
+  if (is.data.frame(data)) {
+    attr(data, "row.names")
+  } else if (is_matrix_like(data)) {
+    rownames(data)
+  }
 }
 
 # A table as a named list of columns.
@@ -36,17 +50,24 @@ table_columns <- function(data, name, kind) {
     return(stats::setNames(lapply(seq_len(ncol(data)), function(j) data[, j]), colnames(data)))
   }
   if (!is.list(data) && !is.environment(data)) {
-    abort(kind, c(
-      "{.arg {name}} must be a data frame, not {describe_value(data)}.",
-      i = if (inherits(data, "Matrix")) "Give a sparse matrix as {.arg x}, with no formula."
-    ))
+    abort(
+      kind,
+      c(
+        "{.arg {name}} must be a data frame, not {describe_value(data)}.",
+        i = if (inherits(data, "Matrix")) "Give a sparse matrix as {.arg x}, with no formula."
+      )
+    )
   }
   as.list(data)
 }
 
 xy_frame <- function(x, y, weights) {
   if (is.atomic(x) && length(dim(x)) < 2 && !is.null(x)) {
-    x <- if (is.numeric(x)) matrix(as.double(x), dimnames = list(names(x), NULL)) else data.frame(x = x)
+    x <- if (is.numeric(x)) {
+      matrix(as.double(x), dimnames = list(names(x), NULL))
+    } else {
+      data.frame(x = x)
+    }
   }
   if (is.data.frame(x)) {
     check_column_names(names(x), "x")
@@ -54,24 +75,34 @@ xy_frame <- function(x, y, weights) {
   } else if (is_matrix_like(x)) {
     frame <- list(layout = column_layout(colnames(x), 0), x = as_predictors(x, "x", "data"))
   } else {
-    abort("data", "{.arg x} must be a formula, matrix, data frame or vector, not {describe_value(x)}.")
+    abort(
+      "data",
+      "{.arg x} must be a formula, matrix, data frame or vector, not {describe_value(x)}."
+    )
   }
   frame$layout$inputs <- frame$layout$labels
   frame$n_given <- nrow(x)
   frame$rows <- seq_len(nrow(x))
   frame$row_names <- given_row_names(x)
   frame$y <- one_per_row(y, nrow(x), "y")
-  if (!is.null(weights)) frame$weights <- one_per_row(weights, nrow(x), "weights")
+  if (!is.null(weights)) {
+    frame$weights <- one_per_row(weights, nrow(x), "weights")
+  }
   frame
 }
 
 one_per_row <- function(values, n, name) {
   if (length(dim(values)) > 1) {
-    if (ncol(values) != 1) abort("data", "{.var {name}} must have one column, not {ncol(values)}.")
+    if (ncol(values) != 1) {
+      abort("data", "{.var {name}} must have one column, not {ncol(values)}.")
+    }
     values <- if (is.data.frame(values)) values[[1]] else values[, 1]
   }
   if (length(values) != n) {
-    abort("data", "{.var {name}} has {count_of(length(values), 'value')}, but the data has {count_of(n, 'row')}.")
+    abort(
+      "data",
+      "{.var {name}} has {count_of(length(values), 'value')}, but the data has {count_of(n, 'row')}."
+    )
   }
   values
 }
@@ -89,7 +120,10 @@ evaluate_variables <- function(labels, calls, columns, n, env, kind) {
   }
   for (k in which(lengths(variables) != n)) {
     if (NROW(variables[[k]]) != n) {
-      abort(kind, "{.var {labels[k]}} has {count_of(NROW(variables[[k]]), 'value')}, but the data has {count_of(n, 'row')}.")
+      abort(
+        kind,
+        "{.var {labels[k]}} has {count_of(NROW(variables[[k]]), 'value')}, but the data has {count_of(n, 'row')}."
+      )
     }
   }
   variables
@@ -100,7 +134,11 @@ evaluate_offset <- function(calls, columns, n, env, kind) {
     return(NULL)
   }
   parts <- evaluate_variables(vapply(calls, variable_label, ""), calls, columns, n, env, kind)
-  if (!all(lengths(parts) == n & vapply(parts, function(part) is.numeric(part) || all(is.na(part)), TRUE))) {
+  if (
+    !all(
+      lengths(parts) == n & vapply(parts, function(part) is.numeric(part) || all(is.na(part)), TRUE)
+    )
+  ) {
     abort(kind, "An {.code offset()} must be a numeric vector.")
   }
   Reduce(`+`, lapply(parts, as.double))
@@ -110,7 +148,11 @@ evaluate_argument <- function(quosure, columns, name) {
   if (rlang::quo_is_missing(quosure)) {
     return(NULL)
   }
-  with_context(rlang::eval_tidy(quosure, columns[intersect(all.vars(quosure), names(columns))]), "data", "Cannot compute {.arg {name}}.")
+  with_context(
+    rlang::eval_tidy(quosure, columns[intersect(all.vars(quosure), names(columns))]),
+    "data",
+    "Cannot compute {.arg {name}}."
+  )
 }
 
 # Adds what it takes to compute the variables from new data: the `inputs` that must be there, the
@@ -118,21 +160,38 @@ evaluate_argument <- function(quosure, columns, name) {
 add_replay <- function(layout, variables, columns, n, env) {
   computed <- which(lengths(layout$calls) > 0)
   layout$replay <- layout$calls
-  layout$replay[computed] <- Map(stats::makepredictcall, variables[computed], layout$calls[computed])
+  layout$replay[computed] <- Map(
+    stats::makepredictcall,
+    variables[computed],
+    layout$calls[computed]
+  )
   calls <- c(layout$replay[computed], layout$offsets)
   value_of <- function(name) if (name %in% names(columns)) columns[[name]] else get0(name, env)
   # A name is a column, and not a constant, if it has a value for each row.
   columns_in <- function(calls) {
     names <- unique(unlist(lapply(calls, all.vars)))
-    Filter(function(value) !is.function(value) && NROW(value) == n, sapply(names, value_of, simplify = FALSE))
+    Filter(
+      function(value) !is.function(value) && NROW(value) == n,
+      sapply(names, value_of, simplify = FALSE)
+    )
   }
   call_inputs <- columns_in(calls)
   layout$inputs <- union(layout$labels[lengths(layout$calls) == 0], names(call_inputs))
-  layout$input_types <- lapply(Filter(function(value) is.factor(value) || inherits(value, time_classes), call_inputs), take_rows, 0)
+  layout$input_types <- lapply(
+    Filter(function(value) is.factor(value) || inherits(value, time_classes), call_inputs),
+    take_rows,
+    0
+  )
   layout$response_inputs <- names(columns_in(list(layout$response)))
-  if (is.call(layout$response)) calls <- c(calls, layout$response)
+  if (is.call(layout$response)) {
+    calls <- c(calls, layout$response)
+  }
   constants <- as.list(columns[intersect(unlist(lapply(calls, all.vars)), names(columns))])
-  layout$environment <- portable_environment(calls, c(layout$inputs, layout$response_inputs), list2env(constants, parent = env))
+  layout$environment <- portable_environment(
+    calls,
+    c(layout$inputs, layout$response_inputs),
+    list2env(constants, parent = env)
+  )
   layout
 }
 
@@ -144,16 +203,23 @@ formula_frame <- function(input) {
   n <- if (is.data.frame(input$data)) nrow(input$data) else NROW(y)
   variables <- evaluate_variables(layout$labels, layout$calls, columns, n, env, "data")
   frame <- list(
-    layout = add_replay(layout, variables, columns, n, env), variables = variables, n_given = n,
-    rows = seq_len(n), row_names = given_row_names(input$data) %||% names(y) %||% seq_len(n),
+    layout = add_replay(layout, variables, columns, n, env),
+    variables = variables,
+    n_given = n,
+    rows = seq_len(n),
+    row_names = given_row_names(input$data) %||% names(y) %||% seq_len(n),
     y = one_per_row(y, n, variable_label(layout$response)),
     offset = evaluate_offset(layout$offsets, columns, n, env, "data")
   )
   check_used_once(frame$layout$inputs, names(columns), "data", "data")
   weights <- evaluate_argument(input$weights, columns, "weights")
-  if (!is.null(weights)) frame$weights <- one_per_row(weights, n, "weights")
+  if (!is.null(weights)) {
+    frame$weights <- one_per_row(weights, n, "weights")
+  }
   subset <- evaluate_argument(input$subset, columns, "subset")
-  if (!is.null(subset)) frame <- frame_rows(frame, subset_rows(subset, frame$row_names))
+  if (!is.null(subset)) {
+    frame <- frame_rows(frame, subset_rows(subset, frame$row_names))
+  }
   apply_na_action(frame, input$na_action)
 }
 
@@ -173,7 +239,9 @@ subset_rows <- function(subset, row_names) {
   } else if (is.numeric(subset)) {
     with_context(seq_len(n)[subset], "data", "Cannot use {.arg subset}.")
   }
-  if (is.null(rows) || anyNA(rows)) abort("data", "{.arg subset} must pick rows that the data has.")
+  if (is.null(rows) || anyNA(rows)) {
+    abort("data", "{.arg subset} must pick rows that the data has.")
+  }
   rows
 }
 
@@ -198,14 +266,25 @@ apply_na_action <- function(frame, na_action) {
   }
   labels <- c(frame$layout$labels, variable_label(frame$layout$response), names(fields)[-1])
   failure <- "There are missing values in {some_of(labels[incomplete])}."
-  na_action <- with_context(match.fun(na_action), "argument", "{.arg na.action} must be a function.")
+  na_action <- with_context(
+    match.fun(na_action),
+    "argument",
+    "{.arg na.action} must be a function."
+  )
   # The two usual actions only drop rows, so they need not see the complete columns.
   only_drops <- identical(na_action, stats::na.omit) || identical(na_action, stats::na.exclude)
   shown <- if (only_drops) incomplete else TRUE
-  table <- structure(columns[shown], names = labels[shown], class = "data.frame", row.names = seq_along(frame$rows))
+  table <- structure(
+    columns[shown],
+    names = labels[shown],
+    class = "data.frame",
+    row.names = seq_along(frame$rows)
+  )
   table <- with_context(na_action(table), "data", failure)
   frame$na.action <- attr(table, "na.action")
-  if (!is.null(frame$na.action)) names(frame$na.action) <- frame$row_names[frame$na.action]
+  if (!is.null(frame$na.action)) {
+    names(frame$na.action) <- frame$row_names[frame$na.action]
+  }
   frame <- frame_rows(frame, as.integer(attr(table, "row.names")))
   if (!only_drops) {
     frame$variables <- as.list(table)[seq_along(frame$variables)]

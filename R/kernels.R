@@ -28,7 +28,8 @@ is_convex <- function(kernel) {
 }
 
 describe_kernel <- function(kernel) {
-  shown <- switch(kernel$name,
+  shown <- switch(
+    kernel$name,
     linear = character(),
     polynomial = c("degree", "gamma", "coef0"),
     sigmoid = c("gamma", "coef0"),

@@ -68,18 +68,31 @@ kkt.karush_model <- function(object, x = NULL, y = NULL, data = NULL, ...) {
     design$y <- numeric_response(design$y, "y", design$rows)
   } else {
     check_complete(design$y, "y", design$rows)
-    design$y <- as_classes(object, level_codes(design$y, levels(object$y)[object$classes], response_name(object$layout)))
+    design$y <- as_classes(
+      object,
+      level_codes(design$y, levels(object$y)[object$classes], response_name(object$layout))
+    )
   }
   if (inherits(object, "karush_lm")) {
     return(recertify_lm(object, design))
   }
-  certify_support_vectors(object, native_task(object, design), row_scores(object, design$x, design$y))
+  certify_support_vectors(
+    object,
+    native_task(object, design),
+    row_scores(object, design$x, design$y)
+  )
 }
 
 # In the order of the struct in src/core/certificate.h.
 certificate_figures <- c(
-  "primal", "dual", "gap", "relative_gap", "stationarity", "primal_feasibility",
-  "dual_feasibility", "complementarity"
+  "primal",
+  "dual",
+  "gap",
+  "relative_gap",
+  "stationarity",
+  "primal_feasibility",
+  "dual_feasibility",
+  "complementarity"
 )
 
 # `figures` has a column for each problem. `test` says what `converged` means.
@@ -87,9 +100,11 @@ new_certificate <- function(figures, converged, tol, test, problems = NULL) {
   columns <- lapply(seq_along(certificate_figures), function(k) as.vector(figures[k, ]))
   columns[[length(columns) + 1]] <- as.vector(converged & !is.na(converged))
   attributes(columns) <- list(
-    names = c(certificate_figures, "converged"), class = c("karush_kkt", "data.frame"),
+    names = c(certificate_figures, "converged"),
+    class = c("karush_kkt", "data.frame"),
     row.names = if (is.null(problems)) seq_along(converged) else make.unique(problems),
-    tol = tol, test = test
+    tol = tol,
+    test = test
   )
   columns
 }
@@ -98,7 +113,8 @@ describe_figures <- function(certificate) {
   worst <- function(values) format(max(abs(values)), digits = 2)
   gap <- paste("relative gap", worst(certificate$relative_gap))
   violation <- paste("KKT violation", worst(certificate$stationarity))
-  figures <- switch(attr(certificate, "test"),
+  figures <- switch(
+    attr(certificate, "test"),
     kernel = c(gap, violation),
     indefinite = violation,
     gradient = paste("scaled gradient", worst(certificate$stationarity))
@@ -109,7 +125,10 @@ describe_figures <- function(certificate) {
 describe_verdict <- function(certificate) {
   failed <- sum(!certificate$converged)
   verdict <- if (failed > 0) {
-    paste0("NOT certified", if (nrow(certificate) > 1) paste(" in", failed, "of", nrow(certificate), "problems"))
+    paste0(
+      "NOT certified",
+      if (nrow(certificate) > 1) paste(" in", failed, "of", nrow(certificate), "problems")
+    )
   } else if (attr(certificate, "test") == "indefinite") {
     "Certified stationary only, as the kernel may be indefinite"
   } else {
@@ -121,13 +140,21 @@ describe_verdict <- function(certificate) {
 #' @export
 print.karush_kkt <- function(x, digits = 4, ...) {
   table <- as.data.frame(x)
-  if (nrow(x) == 0 || is.null(attr(x, "test")) || !all(c(certificate_figures, "converged") %in% names(x))) {
+  if (
+    nrow(x) == 0 ||
+      is.null(attr(x, "test")) ||
+      !all(c(certificate_figures, "converged") %in% names(x))
+  ) {
     print(table, digits = digits, ...)
     return(invisible(x))
   }
   writeLines(describe_verdict(x))
   if (nrow(x) == 1) {
-    values <- unlist(Map(format, table, digits = ifelse(names(table) %in% c("primal", "dual"), 2 * digits + 2, digits)))
+    values <- unlist(Map(
+      format,
+      table,
+      digits = ifelse(names(table) %in% c("primal", "dual"), 2 * digits + 2, digits)
+    ))
     writeLines(paste0("  ", format(names(table)), "  ", values))
   } else {
     print(table[utils::head(order(x$converged), 10), ], digits = digits, ...)
@@ -142,14 +169,19 @@ warn_unless_converged <- function(certificate, solver, advice) {
     return(invisible())
   }
   # In the order of `ending` in src/core/common.h.
-  ending <- c("stalled", "max_iter", "max_time", "stalled")[solver$endings[!certificate$converged][1] + 1]
-  warn("not_converged", c(
-    "The fit did not converge: {describe_figures(certificate)}.",
-    i = if (ending == "stalled") {
-      "Rounding error stopped its progress; a larger {.arg tol} may be all that the data allows."
-    } else {
-      "It stopped at {.arg {ending}}, which {.fn fit_control} can raise."
-    },
-    i = advice
-  ))
+  ending <- c("stalled", "max_iter", "max_time", "stalled")[
+    solver$endings[!certificate$converged][1] + 1
+  ]
+  warn(
+    "not_converged",
+    c(
+      "The fit did not converge: {describe_figures(certificate)}.",
+      i = if (ending == "stalled") {
+        "Rounding error stopped its progress; a larger {.arg tol} may be all that the data allows."
+      } else {
+        "It stopped at {.arg {ending}}, which {.fn fit_control} can raise."
+      },
+      i = advice
+    )
+  )
 }

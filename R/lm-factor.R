@@ -7,8 +7,11 @@ lm_factor <- function(solved) {
   }
   in_basis <- seq_along(solved$order) <= nrow(solved$triangle)
   list(
-    centers = solved$centers, scales = solved$scales, triangle = solved$triangle,
-    basis = solved$order[in_basis] + 1L, dependent = solved$order[!in_basis] + 1L,
+    centers = solved$centers,
+    scales = solved$scales,
+    triangle = solved$triangle,
+    basis = solved$order[in_basis] + 1L,
+    dependent = solved$order[!in_basis] + 1L,
     dependence = matrix(solved$dependence, sum(in_basis), sum(!in_basis))
   )
 }
@@ -27,7 +30,11 @@ dependent_columns <- function(model) {
 }
 
 lm_rank <- function(model) {
-  if (is.null(model$factor)) min(model$x$p + model$intercept, model$x$n) else length(model$factor$basis) + model$intercept
+  if (is.null(model$factor)) {
+    min(model$x$p + model$intercept, model$x$n)
+  } else {
+    length(model$factor$basis) + model$intercept
+  }
 }
 
 # Checks that inference applies, and adds the factor if the solver left none.
@@ -37,14 +44,24 @@ with_factor <- function(model, what) {
     abort("model", "{what} does not apply to a penalised fit, whose coefficients are biased.")
   }
   if (is.null(model$factor)) {
-    model$factor <- solve_lm(model, training_design(model), "qr", fit_control(progress = FALSE))$factor
+    model$factor <- solve_lm(
+      model,
+      training_design(model),
+      "qr",
+      fit_control(progress = FALSE)
+    )$factor
   }
   model
 }
 
 training_design <- function(model) {
   used <- used_rows(model$weights)
-  list(x = model$x, y = only_used(model$y, used), weights = only_used(model$weights, used), offset = only_used(model$offset, used))
+  list(
+    x = model$x,
+    y = only_used(model$y, used),
+    weights = only_used(model$weights, used),
+    offset = only_used(model$offset, used)
+  )
 }
 
 total_weight <- function(model) sum(model$weights %||% model$x$n)
@@ -56,12 +73,18 @@ is_estimable <- function(factor, points) {
     return(rep(TRUE, ncol(points)))
   }
   constant <- factor$scales == 0
-  scales <- replace(factor$scales, constant, 1 / ifelse(factor$centers == 0, 1, abs(factor$centers))[constant])
+  scales <- replace(
+    factor$scales,
+    constant,
+    1 / ifelse(factor$centers == 0, 1, abs(factor$centers))[constant]
+  )
   scaled <- (points - factor$centers) * scales
   noise <- 1e-8 * (abs(scaled) + !constant) + 1e-14 * abs(factor$centers * scales)
   part <- function(values, columns) values[columns, , drop = FALSE]
-  misfit <- part(scaled, factor$dependent) - crossprod(factor$dependence, part(scaled, factor$basis))
-  allowed <- part(noise, factor$dependent) + crossprod(abs(factor$dependence), part(noise, factor$basis))
+  misfit <- part(scaled, factor$dependent) -
+    crossprod(factor$dependence, part(scaled, factor$basis))
+  allowed <- part(noise, factor$dependent) +
+    crossprod(abs(factor$dependence), part(noise, factor$basis))
   colSums(abs(misfit) > allowed) == 0
 }
 
@@ -76,7 +99,8 @@ prediction_variance <- function(model, x) {
   by_row_pieces(x, x$p, function(piece, rows) {
     points <- t(predictor_matrix(piece))
     scaled <- ((points - factor$centers) * factor$scales)[factor$basis, , drop = FALSE]
-    variance <- (model$intercept + colSums(solve_triangle(factor, scaled, TRUE)^2)) / total_weight(model)
+    variance <- (model$intercept + colSums(solve_triangle(factor, scaled, TRUE)^2)) /
+      total_weight(model)
     replace(variance, which(!is_estimable(factor, points)), NA)
   })
 }
@@ -94,7 +118,9 @@ covariance_root <- function(model) {
   if (model$intercept) {
     at_zero <- solve_triangle(factor, -(factor$centers * scales)[factor$basis], TRUE)
     root <- rbind(c(1, at_zero), cbind(rep(0, nrow(root)), root))
-    if (!is_estimable(factor, matrix(0, model$x$p, 1))) root[1, ] <- NA
+    if (!is_estimable(factor, matrix(0, model$x$p, 1))) {
+      root[1, ] <- NA
+    }
     scales <- c(1, scales)
   }
   scales[model$intercept + dependent_columns(model)] <- NA

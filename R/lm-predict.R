@@ -16,8 +16,16 @@
 #' fit <- fit_lm(dist ~ speed, cars)
 #' predict(fit, data.frame(speed = c(10, 20)), interval = "prediction")
 #' @export
-predict.karush_lm <- function(object, newdata = NULL, type = "response", interval = "none",
-                              level = 0.95, se.fit = FALSE, weights = NULL, ...) { # nolint: object_name_linter.
+predict.karush_lm <- function(
+  object,
+  newdata = NULL,
+  type = "response",
+  interval = "none",
+  level = 0.95,
+  se.fit = FALSE,
+  weights = NULL,
+  ...
+) {
   check_no_dots(...)
   check_model(object)
   check_choice(type, "response")
@@ -35,18 +43,31 @@ predict.karush_lm <- function(object, newdata = NULL, type = "response", interva
   }
 
   object <- with_factor(object, "A standard error or interval")
-  variance <- if (is.null(newdata)) training_variance(object) else prediction_variance(object, design$x)
+  variance <- if (is.null(newdata)) {
+    training_variance(object)
+  } else {
+    prediction_variance(object, design$x)
+  }
   variance[is.na(fit)] <- NA
   sigma <- residual_sd(object)
   if (interval != "none") {
-    noise <- if (interval == "prediction") 1 / new_row_weights(object, weights, length(fit), is.null(newdata)) else 0
+    noise <- if (interval == "prediction") {
+      1 / new_row_weights(object, weights, length(fit), is.null(newdata))
+    } else {
+      0
+    }
     half_width <- t_quantile(level, residual_df(object)) * sigma * sqrt(variance + noise)
     fit <- cbind(fit = fit, lwr = fit - half_width, upr = fit + half_width)
   }
   if (!se.fit) {
     return(finish(fit))
   }
-  list(fit = finish(fit), se.fit = finish(sigma * sqrt(variance)), df = residual_df(object), residual.scale = sigma)
+  list(
+    fit = finish(fit),
+    se.fit = finish(sigma * sqrt(variance)),
+    df = residual_df(object),
+    residual.scale = sigma
+  )
 }
 
 t_quantile <- function(level, df) {
@@ -57,15 +78,25 @@ t_quantile <- function(level, df) {
 training_variance <- function(model) {
   variance <- prediction_variance(model, model$x)
   used <- used_rows(model$weights)
-  if (is.null(used)) variance else join_rows(variance, prediction_variance(model, model$ignored_x), used)
+  if (is.null(used)) {
+    variance
+  } else {
+    join_rows(variance, prediction_variance(model, model$ignored_x), used)
+  }
 }
 
 new_row_weights <- function(model, weights, n, training) {
   if (!is.null(weights)) {
-    return(check_weights(if (length(weights) == 1) weights else one_per_row(weights, n, "weights"), seq_len(n)))
+    return(check_weights(
+      if (length(weights) == 1) weights else one_per_row(weights, n, "weights"),
+      seq_len(n)
+    ))
   }
   if (!training && !is.null(model$weights)) {
-    warn("assumed_weights", "The fit has weights, and the intervals assume that each new row has weight 1; see {.arg weights}.")
+    warn(
+      "assumed_weights",
+      "The fit has weights, and the intervals assume that each new row has weight 1; see {.arg weights}."
+    )
   }
   if (training) model$weights %||% 1 else 1
 }

@@ -8,13 +8,19 @@ weighted_length <- function(values, model) {
 residual_df <- function(model) model$x$n - lm_rank(model)
 
 residual_sd <- function(model) {
-  if (residual_df(model) > 0) weighted_length(model$residuals, model) / sqrt(residual_df(model)) else NaN
+  if (residual_df(model) > 0) {
+    weighted_length(model$residuals, model) / sqrt(residual_df(model))
+  } else {
+    NaN
+  }
 }
 
 # The fit without its offset, about its mean if there is an intercept.
 explained_length <- function(model) {
   values <- model$y - model$residuals - (model$offset %||% 0)
-  if (model$intercept) values <- values - stats::weighted.mean(values, model$weights %||% rep(1, length(values)))
+  if (model$intercept) {
+    values <- values - stats::weighted.mean(values, model$weights %||% rep(1, length(values)))
+  }
   weighted_length(values, model)
 }
 
@@ -39,12 +45,21 @@ standard_errors <- function(model) {
 summary.karush_lm <- function(object, ...) {
   check_no_dots(...)
   check_model(object)
-  residuals <- stats::setNames(object$residuals * sqrt(object$weights %||% 1), object[["row_names"]])
+  residuals <- stats::setNames(
+    object$residuals * sqrt(object$weights %||% 1),
+    object[["row_names"]]
+  )
   summary <- list(
-    description = describe_lm(object), call = object$call, certificate = object$certificate,
+    description = describe_lm(object),
+    call = object$call,
+    certificate = object$certificate,
     residuals = only_used(residuals, used_rows(object$weights))
   )
-  inference <- if (object$lambda > 0) penalised_summary(object) else inference_summary(with_factor(object, "A summary"))
+  inference <- if (object$lambda > 0) {
+    penalised_summary(object)
+  } else {
+    inference_summary(with_factor(object, "A summary"))
+  }
   structure(c(summary, inference), class = "summary.karush_lm")
 }
 
@@ -62,16 +77,26 @@ inference_summary <- function(model) {
   errors <- standard_errors(model)
   df <- residual_df(model)
   model_df <- lm_rank(model) - model$intercept
-  unexplained <- if (model_df > 0) (weighted_length(model$residuals, model) / explained_length(model))^2 else Inf
+  unexplained <- if (model_df > 0) {
+    (weighted_length(model$residuals, model) / explained_length(model))^2
+  } else {
+    Inf
+  }
   r_squared <- 1 / (1 + unexplained)
   list(
     coefficients = cbind(
-      "Estimate" = estimates, "Std. Error" = errors, "t value" = estimates / errors,
+      "Estimate" = estimates,
+      "Std. Error" = errors,
+      "t value" = estimates / errors,
       "Pr(>|t|)" = 2 * stats::pt(-abs(estimates / errors), max(df, 1))
     ),
-    sigma = residual_sd(model), df = c(lm_rank(model), df, length(estimates)), r.squared = r_squared,
+    sigma = residual_sd(model),
+    df = c(lm_rank(model), df, length(estimates)),
+    r.squared = r_squared,
     adj.r.squared = 1 - (1 - r_squared) * (model$x$n - model$intercept) / df,
-    fstatistic = if (model_df > 0) c(value = df / model_df / unexplained, numdf = model_df, dendf = df)
+    fstatistic = if (model_df > 0) {
+      c(value = df / model_df / unexplained, numdf = model_df, dendf = df)
+    }
   )
 }
 
@@ -80,23 +105,41 @@ print.summary.karush_lm <- function(x, digits = 4, ...) {
   number <- function(value) format(value, digits = digits)
   writeLines(c(x$description, "", "Residuals:"))
   quartiles <- stats::quantile(x$residuals, names = FALSE)
-  print(stats::setNames(zapsmall(quartiles, digits + 1), c("Min", "1Q", "Median", "3Q", "Max")), digits = digits)
+  print(
+    stats::setNames(zapsmall(quartiles, digits + 1), c("Min", "1Q", "Median", "3Q", "Max")),
+    digits = digits
+  )
   if (is.null(x$sigma)) {
     print_coefficients(x$coefficients, digits)
-    writeLines(c("", paste("R-squared:", number(x$r.squared)), "A penalised fit has no standard errors."))
+    writeLines(c(
+      "",
+      paste("R-squared:", number(x$r.squared)),
+      "A penalised fit has no standard errors."
+    ))
     return(invisible(x))
   }
   writeLines(c("", "Coefficients:"))
   stats::printCoefmat(x$coefficients, digits = digits, na.print = "NA", ...)
   f <- x$fstatistic
   writeLines(c(
-    if (x$df[1] < x$df[3]) "NA marks what the data does not determine; its estimate is that of least norm.",
+    if (x$df[1] < x$df[3]) {
+      "NA marks what the data does not determine; its estimate is that of least norm."
+    },
     "",
     paste("Residual standard error:", number(x$sigma), "on", x$df[2], "degrees of freedom"),
     paste0("R-squared: ", number(x$r.squared), ", adjusted: ", number(x$adj.r.squared)),
     if (!is.null(f) && f[3] > 0) {
       p_value <- format.pval(stats::pf(f[1], f[2], f[3], lower.tail = FALSE), digits = digits)
-      paste("F-statistic:", number(f[1]), "on", f[2], "and", f[3], "degrees of freedom, p-value:", p_value)
+      paste(
+        "F-statistic:",
+        number(f[1]),
+        "on",
+        f[2],
+        "and",
+        f[3],
+        "degrees of freedom, p-value:",
+        p_value
+      )
     }
   ))
   invisible(x)

@@ -4,14 +4,20 @@ format_version <- 1L
 
 # A generic dispatches on its first argument, unless `formula` is given by name.
 dispatch_object <- function(x, ...) {
-  if ("formula" %in% ...names()) stats::as.formula("y ~ x") else if (!missing(x)) x
+  if ("formula" %in% ...names()) {
+    stats::as.formula("y ~ x")
+  } else if (!missing(x)) {
+    x
+  }
 }
 
 # The call as update() needs it. A formula given as an object would bring its environment along.
 model_call <- function(name, x, default_call) {
   call <- if (inherits(x, "karush_formula_input")) x$call else default_call
   call[[1]] <- call("::", quote(karush), as.name(name))
-  if (inherits(call$formula, "formula")) attributes(call$formula) <- NULL
+  if (inherits(call$formula, "formula")) {
+    attributes(call$formula) <- NULL
+  }
   call
 }
 
@@ -22,12 +28,17 @@ new_model <- function(fields, classes) {
 
 check_model <- function(object) {
   version <- if (is.list(object)) object$format_version
-  if (!is.numeric(version) || length(version) != 1 || is.na(version)) abort_damaged("format_version")
+  if (!is.numeric(version) || length(version) != 1 || is.na(version)) {
+    abort_damaged("format_version")
+  }
   if (version > format_version) {
-    abort("model", c(
-      "This model has format {version}, and this version of karush reads up to {format_version}.",
-      i = "Update karush."
-    ))
+    abort(
+      "model",
+      c(
+        "This model has format {version}, and this version of karush reads up to {format_version}.",
+        i = "Update karush."
+      )
+    )
   }
   object
 }
@@ -88,38 +99,51 @@ nobs.karush_model <- function(object, ...) {
 #' @importFrom stats formula
 #' @export
 formula.karush_model <- function(x, ...) {
-  if (is.null(x$layout$response)) abort("model", "This model was fitted to {.arg x} and {.arg y}, so it has no formula.")
+  if (is.null(x$layout$response)) {
+    abort("model", "This model was fitted to {.arg x} and {.arg y}, so it has no formula.")
+  }
   layout_formula(x$layout, formula_scope(x, globalenv()))
 }
 
 formula_scope <- function(object, parent) {
   kept <- object$layout$environment
-  if (identical(kept, baseenv())) parent else list2env(as.list(kept, all.names = TRUE), parent = parent)
+  if (identical(kept, baseenv())) {
+    parent
+  } else {
+    list2env(as.list(kept, all.names = TRUE), parent = parent)
+  }
 }
 
+# nolint start: object_name_linter.
 #' @rdname karush-methods
 #' @importFrom stats update
 #' @export
-update.karush_model <- function(object, formula., ..., evaluate = TRUE) { # nolint: object_name_linter.
+update.karush_model <- function(object, formula., ..., evaluate = TRUE) {
   call <- check_model(object)$call
   if (!missing(formula.)) {
     call$formula <- stats::update(formula(object), formula.)
     environment(call$formula) <- formula_scope(object, parent.frame())
   }
   changes <- as.list(match.call(expand.dots = FALSE)$...)
-  if (!all(nzchar(rlang::names2(changes)))) abort("argument", "Name each argument to change.")
+  if (!all(nzchar(rlang::names2(changes)))) {
+    abort("argument", "Name each argument to change.")
+  }
   for (name in names(changes)) {
     if (!is.null(changes[[name]]) || name %in% names(call)) call[[name]] <- changes[[name]]
   }
   if (evaluate) eval(call, parent.frame()) else call
 }
+# nolint end
 
 # The lines of print() that say what data was used.
 describe_data <- function(object, ...) {
   n_missing <- length(object$na.action)
   n_ignored <- length(object$rows) - nobs(object)
   c(
-    paste(c(count_of(nobs(object), "row"), count_of(object$coding$p, "column"), ...), collapse = ", "),
+    paste(
+      c(count_of(nobs(object), "row"), count_of(object$coding$p, "column"), ...),
+      collapse = ", "
+    ),
     if (n_missing > 0) paste(count_of(n_missing, "row"), "with missing values left out"),
     if (n_ignored > 0) paste(count_of(n_ignored, "row"), "of weight 0 left out")
   )

@@ -52,7 +52,9 @@ multipliers.karush_svm <- function(object, ...) {
   dual <- training_beta(check_model(object))
   alpha <- as.vector(abs(dual$beta))
   table <- data.frame(
-    row = object$rows, alpha = alpha, mu = dual$bounds - alpha,
+    row = object$rows,
+    alpha = alpha,
+    mu = dual$bounds - alpha,
     slack = pmax(1 - as.vector(object$scores * label_table(object, object$y)), 0),
     status = multiplier_status(alpha, dual$bounds)
   )
@@ -72,9 +74,12 @@ multipliers.karush_svr <- function(object, ...) {
   error <- solver_response(object, object$y, object$offset) - as.vector(object$scores)
   data.frame(
     row = object$rows,
-    alpha = pmax(beta, 0), mu = dual$bounds - pmax(beta, 0), slack = pmax(error - object$epsilon, 0),
+    alpha = pmax(beta, 0),
+    mu = dual$bounds - pmax(beta, 0),
+    slack = pmax(error - object$epsilon, 0),
     status = multiplier_status(abs(beta), dual$bounds),
-    alpha_star = pmax(-beta, 0), mu_star = dual$bounds - pmax(-beta, 0),
+    alpha_star = pmax(-beta, 0),
+    mu_star = dual$bounds - pmax(-beta, 0),
     slack_star = pmax(-error - object$epsilon, 0)
   )
 }
@@ -84,5 +89,11 @@ multipliers.karush_lm <- function(object, ...) {
   check_no_dots(...)
   alpha <- check_model(object)$residuals * (object$weights %||% 1)
   alpha[object$weights == 0] <- 0
-  data.frame(row = object$rows, alpha = alpha, mu = 0, slack = object$residuals, status = multiplier_status(alpha, Inf))
+  data.frame(
+    row = object$rows,
+    alpha = alpha,
+    mu = 0,
+    slack = object$residuals,
+    status = multiplier_status(alpha, Inf)
+  )
 }

@@ -1,10 +1,16 @@
 # The one door to compiled code: `entry` is a registered routine, and `...` its named arguments.
 native <- function(entry, ..., control = NULL) {
-  control <- control %||% list(
-    tol = 0, max_iter = 0, max_time = Inf, cache_mb = 0,
-    threads = check_threads(getOption("karush.threads", 2))
-  )
-  if (isTRUE(control$progress)) control$report <- progress_reporter(control$tol, environment())
+  control <- control %||%
+    list(
+      tol = 0,
+      max_iter = 0,
+      max_time = Inf,
+      cache_mb = 0,
+      threads = check_threads(getOption("karush.threads", 2))
+    )
+  if (isTRUE(control$progress)) {
+    control$report <- progress_reporter(control$tol, environment())
+  }
   .Call(entry, list(..., control = control))
 }
 
@@ -12,9 +18,11 @@ native <- function(entry, ..., control = NULL) {
 progress_reporter <- function(tol, frame) {
   bar <- NULL
   function(gap) {
-    bar <<- bar %||% cli::cli_progress_bar(
-      format = "{cli::pb_spin} Fitting {cli::pb_status} [{cli::pb_elapsed}]", .envir = frame
-    )
+    bar <<- bar %||%
+      cli::cli_progress_bar(
+        format = "{cli::pb_spin} Fitting {cli::pb_status} [{cli::pb_elapsed}]",
+        .envir = frame
+      )
     status <- if (is.na(gap)) "" else sprintf("(gap left %.1e, goal %.0e)", gap, tol)
     cli::cli_progress_update(id = bar, status = status, .envir = frame)
   }
@@ -23,20 +31,27 @@ progress_reporter <- function(tol, frame) {
 # Compiled code calls the next two.
 
 abort_damaged <- function(field) {
-  abort("model", c(
-    "The model is damaged: {.field {field}} is missing, or has the wrong type, length or value.",
-    i = "Fit the model again."
-  ))
+  abort(
+    "model",
+    c(
+      "The model is damaged: {.field {field}} is missing, or has the wrong type, length or value.",
+      i = "Fit the model again."
+    )
+  )
 }
 
 abort_status <- function(status) {
-  switch(status,
+  switch(
+    status,
     NULL, # an interrupt is passed on as it came
     abort("too_large", "There is not enough memory for this job."),
-    abort("numerical", c(
-      "The values are too large for double precision.",
-      i = "Use {.code scale = TRUE}, or smaller units, {.arg cost}, {.arg gamma} or {.arg degree}."
-    )),
+    abort(
+      "numerical",
+      c(
+        "The values are too large for double precision.",
+        i = "Use {.code scale = TRUE}, or smaller units, {.arg cost}, {.arg gamma} or {.arg degree}."
+      )
+    ),
     abort("numerical", "A matrix factorisation failed.")
   )
 }

@@ -16,17 +16,26 @@ is_matrix_like <- function(x) is.matrix(x) || inherits(x, "Matrix")
 
 as_predictors <- function(x, name, kind) {
   if (inherits(x, "sparseMatrix")) {
-    for (form in c("CsparseMatrix", "generalMatrix", "dMatrix")) x <- methods::as(x, form)
+    for (form in c("CsparseMatrix", "generalMatrix", "dMatrix")) {
+      x <- methods::as(x, form)
+    }
     return(sparse_predictors(x@p, x@i, x@x, nrow(x)))
   }
-  if (inherits(x, "Matrix")) x <- as.matrix(x)
-  if (!is.numeric(x) && !is.logical(x)) {
-    abort(kind, c(
-      "{.arg {name}} is a {typeof(x)} matrix, and a matrix must be numeric.",
-      i = "Give mixed columns as a data frame."
-    ))
+  if (inherits(x, "Matrix")) {
+    x <- as.matrix(x)
   }
-  if (!is.double(x)) storage.mode(x) <- "double"
+  if (!is.numeric(x) && !is.logical(x)) {
+    abort(
+      kind,
+      c(
+        "{.arg {name}} is a {typeof(x)} matrix, and a matrix must be numeric.",
+        i = "Give mixed columns as a data frame."
+      )
+    )
+  }
+  if (!is.double(x)) {
+    storage.mode(x) <- "double"
+  }
   dense_predictors(list(x), nrow(x), ncol(x))
 }
 

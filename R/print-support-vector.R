@@ -1,14 +1,21 @@
 describe_support_vector <- function(model) {
   classifier <- inherits(model, "karush_svm")
   settings <- c(
-    describe_kernel(model$kernel), paste("cost", format(model$cost)),
+    describe_kernel(model$kernel),
+    paste("cost", format(model$cost)),
     if (!classifier) paste("epsilon", format(model$epsilon)),
     if (!model$intercept) "no intercept"
   )
   c(
-    paste0("Support vector ", if (classifier) "machine" else "regression", ": ", paste(settings, collapse = ", ")),
+    paste0(
+      "Support vector ",
+      if (classifier) "machine" else "regression",
+      ": ",
+      paste(settings, collapse = ", ")
+    ),
     describe_data(
-      model, if (classifier) count_of(n_classes(model), "class", "classes"),
+      model,
+      if (classifier) count_of(n_classes(model), "class", "classes"),
       count_of(length(model$support$rows), "support vector")
     ),
     describe_verdict(model$certificate)
@@ -40,9 +47,14 @@ summary.karush_support_vector <- function(object, ...) {
   weights <- only_used(object$weights, used) %||% rep(1, length(y))
   summary <- list(
     description = describe_support_vector(object),
-    solver = object$solver$name, iterations = sum(object$solver$iterations),
+    solver = object$solver$name,
+    iterations = sum(object$solver$iterations),
     status = table(multipliers(object)$status, dnn = NULL),
-    training_error = if (is.factor(y)) stats::weighted.mean(y != fitted, weights) else sqrt(stats::weighted.mean((y - fitted)^2, weights)),
+    training_error = if (is.factor(y)) {
+      stats::weighted.mean(y != fitted, weights)
+    } else {
+      sqrt(stats::weighted.mean((y - fitted)^2, weights))
+    },
     confusion = if (is.factor(y)) table(observed = y, fitted = fitted),
     coefficients = if (is_linear(object$kernel)) coef(object),
     certificate = object$certificate
@@ -56,13 +68,18 @@ print.summary.karush_support_vector <- function(x, digits = 4, ...) {
     utils::head(x$description, -1),
     paste0("Solver: ", x$solver, ", ", count_of(x$iterations, "iteration")),
     paste("Multipliers:", paste(format_count(x$status), names(x$status), collapse = ", ")),
-    paste(if (is.null(x$confusion)) "Training RMSE:" else "Training error rate:", format(x$training_error, digits = digits))
+    paste(
+      if (is.null(x$confusion)) "Training RMSE:" else "Training error rate:",
+      format(x$training_error, digits = digits)
+    )
   ))
   if (!is.null(x$confusion) && nrow(x$confusion) <= 12) {
     writeLines("")
     print(x$confusion)
   }
-  if (!is.null(x$coefficients) && NCOL(x$coefficients) <= 10) print_coefficients(x$coefficients, digits)
+  if (!is.null(x$coefficients) && NCOL(x$coefficients) <= 10) {
+    print_coefficients(x$coefficients, digits)
+  }
   writeLines("")
   print(x$certificate, digits = digits)
   invisible(x)

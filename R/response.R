@@ -10,13 +10,18 @@ class_response <- function(y, name, rows) {
   }
   values <- sort(unique(as.vector(y)))
   if (is.numeric(y) && !all(is.finite(values) & values == round(values))) {
-    abort("data", c(
-      "{.var {name}} has values that are not whole numbers, so they are not classes.",
-      i = "For a numeric response use {.fn fit_svr}."
-    ))
+    abort(
+      "data",
+      c(
+        "{.var {name}} has values that are not whole numbers, so they are not classes.",
+        i = "For a numeric response use {.fn fit_svr}."
+      )
+    )
   }
   labels <- as.character(values)
-  if (anyDuplicated(labels)) labels <- sprintf("%.0f", values)
+  if (anyDuplicated(labels)) {
+    labels <- sprintf("%.0f", values)
+  }
   structure(match(y, values), levels = labels, class = "factor")
 }
 
@@ -24,24 +29,33 @@ class_response <- function(y, name, rows) {
 present_classes <- function(y, name) {
   present <- which(tabulate(y, nlevels(y)) > 0)
   if (length(present) < 2) {
-    abort("data", "{.var {name}} has only one class with any weight, {some_of(levels(y)[present])}; at least two are needed.")
+    abort(
+      "data",
+      "{.var {name}} has only one class with any weight, {some_of(levels(y)[present])}; at least two are needed."
+    )
   }
   if (length(present) > max_classes || length(present) > max(100, length(y) / 2)) {
-    abort("too_large", c(
-      "{.var {name}} has {format_count(length(present))} classes in {count_of(length(y), 'row')}.",
-      i = "The limit is {max_classes} classes and, past 100, one for every two rows.",
-      i = "For a numeric response use {.fn fit_svr}."
-    ))
+    abort(
+      "too_large",
+      c(
+        "{.var {name}} has {format_count(length(present))} classes in {count_of(length(y), 'row')}.",
+        i = "The limit is {max_classes} classes and, past 100, one for every two rows.",
+        i = "For a numeric response use {.fn fit_svr}."
+      )
+    )
   }
   present
 }
 
 numeric_response <- function(y, name, rows) {
   if (!(is.numeric(y) || is.logical(y) || inherits(y, time_classes))) {
-    abort("data", c(
-      "{.var {name}} must be numeric, not of class {.cls {class(y)}}.",
-      i = if (is.factor(y) || is.character(y)) "For classes use {.fn fit_svm}."
-    ))
+    abort(
+      "data",
+      c(
+        "{.var {name}} must be numeric, not of class {.cls {class(y)}}.",
+        i = if (is.factor(y) || is.character(y)) "For classes use {.fn fit_svm}."
+      )
+    )
   }
   check_finite(as.double(y), name, rows)
 }
@@ -62,11 +76,18 @@ check_complete <- function(values, name, rows) {
 }
 
 check_weights <- function(weights, rows) {
-  if (!is.numeric(weights) && !is.logical(weights)) abort_argument("weights", "numeric", weights)
+  if (!is.numeric(weights) && !is.logical(weights)) {
+    abort_argument("weights", "numeric", weights)
+  }
   weights <- check_finite(as.double(unclass(weights)), "weights", rows)
   if (min(weights) < 0) {
-    abort("data", "{.arg weights} must not be negative, as they are in {rows_named(rows[weights < 0])}.")
+    abort(
+      "data",
+      "{.arg weights} must not be negative, as they are in {rows_named(rows[weights < 0])}."
+    )
   }
-  if (max(weights) == 0) abort("data", "All {.arg weights} are zero.")
+  if (max(weights) == 0) {
+    abort("data", "All {.arg weights} are zero.")
+  }
   weights
 }

@@ -1,7 +1,11 @@
 # Weighted means and standard deviations of the columns. The variance divisor suits both counts and
 # weights that sum to 1.
 column_moments <- function(x, weights) {
-  moments <- native(ffi_column_moments, x = x, weights = if (!is.null(weights)) weights / max(weights))
+  moments <- native(
+    ffi_column_moments,
+    x = x,
+    weights = if (!is.null(weights)) weights / max(weights)
+  )
   total <- if (is.null(weights)) x$n else sum(weights)
   divisor <- total - min(1, weights)
   list(means = moments$means, sds = moments$spreads * if (divisor > 0) sqrt(total / divisor) else 1)
@@ -24,7 +28,13 @@ learn_scaling <- function(design, scale, shift_free) {
 # The solver's response is (y - center) / scale, and `unit` is its standard deviation.
 learn_response_scaling <- function(y, weights, scale, intercept) {
   moments <- column_moments(dense_predictors(list(y), length(y), 1), weights)
-  size <- if (moments$sds > 0) moments$sds else if (intercept || moments$means == 0) 1 else abs(moments$means)
+  size <- if (moments$sds > 0) {
+    moments$sds
+  } else if (intercept || moments$means == 0) {
+    1
+  } else {
+    abs(moments$means)
+  }
   divisor <- if (scale && moments$sds > 0) size else 1
   list(center = if (intercept) moments$means else 0, scale = divisor, unit = size / divisor)
 }

@@ -16,8 +16,12 @@ row_bounds <- function(model, weights, n) {
 native_task <- function(model, design) {
   n <- length(design$y)
   task <- list(
-    n = n, n_classes = n_classes(model), intercept = model$intercept, epsilon = model$epsilon %||% 0,
-    unit = model$response$unit, bounds = row_bounds(model, design$weights, n)
+    n = n,
+    n_classes = n_classes(model),
+    intercept = model$intercept,
+    epsilon = model$epsilon %||% 0,
+    unit = model$response$unit,
+    bounds = row_bounds(model, design$weights, n)
   )
   if (n_classes(model) > 0) {
     task$classes <- fitted_class(model, design$y) - 1L
@@ -28,7 +32,9 @@ native_task <- function(model, design) {
 }
 
 solver_response <- function(model, y, offset) {
-  if (!is.null(offset)) y <- y - offset
+  if (!is.null(offset)) {
+    y <- y - offset
+  }
   (y - model$response$center) / model$response$scale
 }
 
@@ -42,22 +48,42 @@ add_kernel <- function(model, design, kernel, scale) {
 
 solve_support_vectors <- function(model, design, control) {
   task <- native_task(model, design)
-  check_table_size(2 * task$n * max(task$n_classes - 1, 1), "The multipliers", "Use fewer classes or rows.")
-  control <- with_defaults(control, tol = 1e-3, max_iter = 1e7 + 200 * task$n)
-  solved <- native(ffi_svm_fit, task = task, x = design$x, scaling = model$scaling, kernel = native_kernel(model$kernel), control = control)
+  check_table_size(
+    2 * task$n * max(task$n_classes - 1, 1),
+    "The multipliers",
+    "Use fewer classes or rows."
+  )
+  control <- with_defaults(control, tol = 1e-3, max_iter = 5e7 + 2000 * task$n)
+  solved <- native(
+    ffi_svm_fit,
+    task = task,
+    x = design$x,
+    scaling = model$scaling,
+    kernel = native_kernel(model$kernel),
+    control = control
+  )
   rows <- which(.rowSums(solved$beta != 0, task$n, ncol(solved$beta)) > 0)
   model$support <- list(
-    rows = rows, classes = task$classes[rows], beta = solved$beta[rows, , drop = FALSE],
+    rows = rows,
+    classes = task$classes[rows],
+    beta = solved$beta[rows, , drop = FALSE],
     x = if (is.null(solved[["w"]])) compact_predictors(predictor_rows(design$x, rows))
   )
   model$w <- solved[["w"]]
   model$intercepts <- solved$intercepts
   model$solver <- list(
-    name = "kernel dual", tol = control$tol, iterations = solved$iterations,
-    endings = solved$endings, path = solved$path
+    name = "kernel dual",
+    tol = control$tol,
+    iterations = solved$iterations,
+    endings = solved$endings,
+    path = solved$path
   )
   model$certificate <- certify_support_vectors(model, task, solved$scores)
-  warn_unless_converged(model$certificate, model$solver, "Try {.code scale = TRUE}, or a smaller {.arg cost}.")
+  warn_unless_converged(
+    model$certificate,
+    model$solver,
+    "Try {.code scale = TRUE}, or a smaller {.arg cost}."
+  )
   model$scores <- solved$scores
   if (!is.null(design$ignored)) {
     ignored <- row_scores(model, design$ignored$x, design$ignored$y)
@@ -74,13 +100,26 @@ beta_table <- function(model) {
 }
 
 certify_support_vectors <- function(model, task, scores) {
-  figures <- native(ffi_svm_certify, task = task, beta = beta_table(model), scores = scores, intercepts = model$intercepts)$certificate
+  figures <- native(
+    ffi_svm_certify,
+    task = task,
+    beta = beta_table(model),
+    scores = scores,
+    intercepts = model$intercepts
+  )$certificate
   rownames(figures) <- certificate_figures
   tol <- model$solver$tol
   convex <- is_convex(model$kernel)
-  converged <- figures["stationarity", ] <= tol & figures["dual_feasibility", ] <= 1e-9 &
+  converged <- figures["stationarity", ] <= tol &
+    figures["dual_feasibility", ] <= 1e-9 &
     (!convex | abs(figures["relative_gap", ]) <= tol)
-  new_certificate(figures, converged, tol, if (convex) "kernel" else "indefinite", pair_names(model))
+  new_certificate(
+    figures,
+    converged,
+    tol,
+    if (convex) "kernel" else "indefinite",
+    pair_names(model)
+  )
 }
 
 # The later class, which is +1, is named first. NULL for a model with one problem.
@@ -94,7 +133,10 @@ pair_names <- function(model) {
 }
 
 class_pairs <- function(count) {
-  list(negative = rep.int(seq_len(count - 1), (count - 1):1), positive = sequence((count - 1):1, from = 2:count))
+  list(
+    negative = rep.int(seq_len(count - 1), (count - 1):1),
+    positive = sequence((count - 1):1, from = 2:count)
+  )
 }
 
 # For each class (row), the problem behind each column of a row table.
@@ -109,11 +151,26 @@ problem_table <- function(count) {
 # The score of each row in every problem, in the solver's units.
 decision_values <- function(model, x) {
   scores <- if (is_linear(model$kernel)) {
-    native(ffi_linear_scores, x = x, centers = model$scaling$centers, w = model$w * model$scaling$multipliers, n_models = n_problems(model))
+    native(
+      ffi_linear_scores,
+      x = x,
+      centers = model$scaling$centers,
+      w = model$w * model$scaling$multipliers,
+      n_models = n_problems(model)
+    )
   } else {
-    native(ffi_svm_scores, x = x, support = model$support, scaling = model$scaling, kernel = native_kernel(model$kernel), n_classes = n_classes(model))
+    native(
+      ffi_svm_scores,
+      x = x,
+      support = model$support,
+      scaling = model$scaling,
+      kernel = native_kernel(model$kernel),
+      n_classes = n_classes(model)
+    )
   }
-  if (length(model$intercepts) != ncol(scores)) abort_damaged("intercepts")
+  if (length(model$intercepts) != ncol(scores)) {
+    abort_damaged("intercepts")
+  }
   scores + if (ncol(scores) == 1) model$intercepts else rep(model$intercepts, each = x$n)
 }
 
@@ -163,7 +220,9 @@ coef.karush_support_vector <- function(object, ...) {
   weights <- rbind("(Intercept)" = intercepts, weights) * object$response$scale
   weights[1, ] <- weights[1, ] + object$response$center
   colnames(weights) <- pair_names(object)
-  if (!object$intercept) weights <- weights[-1, , drop = FALSE]
+  if (!object$intercept) {
+    weights <- weights[-1, , drop = FALSE]
+  }
   if (ncol(weights) == 1) stats::setNames(weights[, 1], rownames(weights)) else weights
 }
 
@@ -175,6 +234,9 @@ support_weights <- function(model) {
     weights <- matrix(0, nrow(problems), n_problems(model))
     weights[cbind(as.vector(row(problems)), as.vector(problems))] <- support$beta
   }
-  rownames(weights) <- sprintf("row %d", only_used(model$rows, used_rows(model$weights))[support$rows])
+  rownames(weights) <- sprintf(
+    "row %d",
+    only_used(model$rows, used_rows(model$weights))[support$rows]
+  )
   weights
 }

@@ -29,7 +29,8 @@ SEXP column_moments_body(ffi_call *call) {
   const double *weights = ffi_optional_doubles(call->arguments, "weights", x.n_rows);
   SEXP result = PROTECT(ffi_new_list((const char *[]){"means", "spreads", ""}));
   double *means = ffi_put_vector(result, "means", x.n_columns);
-  data_moments(&x, weights, call->control.threads, means, ffi_put_vector(result, "spreads", x.n_columns));
+  data_moments(&x, weights, call->control.threads, means,
+               ffi_put_vector(result, "spreads", x.n_columns));
   UNPROTECT(1);
   return result;
 }

@@ -6,7 +6,9 @@
 
 static ls_problem read_problem(ffi_call *call) {
   SEXP spec = ffi_field(call->arguments, "problem");
-  ls_problem problem = {.x = ffi_matrix(call, spec, "x"), .lambda = ffi_number(spec, "lambda"), .intercept = ffi_count(spec, "intercept", 1)};
+  ls_problem problem = {.x = ffi_matrix(call, spec, "x"),
+                        .lambda = ffi_number(spec, "lambda"),
+                        .intercept = ffi_count(spec, "intercept", 1)};
   ffi_require(problem.x.n_rows > 0, "x");
   problem.y = ffi_doubles(spec, "y", problem.x.n_rows);
   problem.weights = ffi_optional_doubles(spec, "weights", problem.x.n_rows);
@@ -22,9 +24,11 @@ static ls_solution new_solution(ffi_call *call, const ls_problem *problem, SEXP 
   return solution;
 }
 
-static void put_proof(SEXP result, const ls_problem *problem, const double *coefficients, const ls_solution *solution) {
+static void put_proof(SEXP result, const ls_problem *problem, const double *coefficients,
+                      const ls_solution *solution) {
   double *excess = ffi_put_vector(result, "excess", 1);
-  const certificate proof = ls_certify(problem, &solution->frame, coefficients, &solution->evaluation, excess);
+  const certificate proof =
+      ls_certify(problem, &solution->frame, coefficients, &solution->evaluation, excess);
   ffi_put_certificates(result, &proof, 1);
 }
 
@@ -34,13 +38,16 @@ static void put_factor(SEXP result, const ls_solution *solution) {
   ffi_put_integers(result, "order", factor->order, p);
   ffi_put_doubles(result, "scales", solution->layout.scales, p);
   ffi_put_doubles(result, "dependence", factor->dependence, (R_xlen_t)rank * (p - rank));
-  simd()->f64->transpose(factor->basis.values, factor->basis.stride, rank, rank, ffi_put_matrix(result, "triangle", rank, rank), rank);
+  simd()->f64->transpose(factor->basis.values, factor->basis.stride, rank, rank,
+                         ffi_put_matrix(result, "triangle", rank, rank), rank);
 }
 
 SEXP lm_fit_body(ffi_call *call) {
   const ls_problem problem = read_problem(call);
   const int p = problem.x.n_columns;
-  SEXP result = PROTECT(ffi_new_list((const char *[]){"coefficients", "residuals", "certificate", "excess", "method", "iterations", "ending", "centers", "spreads", "order", "scales", "dependence", "triangle", "path", ""}));
+  SEXP result = PROTECT(ffi_new_list((const char *[]){
+      "coefficients", "residuals", "certificate", "excess", "method", "iterations", "ending",
+      "centers", "spreads", "order", "scales", "dependence", "triangle", "path", ""}));
   ls_solution solution = new_solution(call, &problem, result);
   solution.method = (ls_method)ffi_count(call->arguments, "method", LS_SVD);
   solution.coefficients = ffi_put_doubles(result, "coefficients", NULL, p + 1);
@@ -58,11 +65,13 @@ SEXP lm_fit_body(ffi_call *call) {
 
 SEXP lm_certify_body(ffi_call *call) {
   const ls_problem problem = read_problem(call);
-  const double *coefficients = ffi_doubles(call->arguments, "coefficients", problem.x.n_columns + 1);
+  const double *coefficients =
+      ffi_doubles(call->arguments, "coefficients", problem.x.n_columns + 1);
   SEXP result = PROTECT(ffi_new_list((const char *[]){"residuals", "certificate", "excess", ""}));
   ls_solution solution = new_solution(call, &problem, result);
   ls_frame_measure(&problem, call->control.threads, &solution.frame);
-  ffi_check(call, ls_evaluate(&problem, &solution.frame, coefficients, call->control.threads, &call->watch, &solution.evaluation));
+  ffi_check(call, ls_evaluate(&problem, &solution.frame, coefficients, call->control.threads,
+                              &call->watch, &solution.evaluation));
   put_proof(result, &problem, coefficients, &solution);
   UNPROTECT(1);
   return result;
@@ -70,10 +79,12 @@ SEXP lm_certify_body(ffi_call *call) {
 
 SEXP lm_scores_body(ffi_call *call) {
   const ls_problem problem = {.x = ffi_matrix(call, call->arguments, "x")};
-  const double *coefficients = ffi_doubles(call->arguments, "coefficients", problem.x.n_columns + 1);
+  const double *coefficients =
+      ffi_doubles(call->arguments, "coefficients", problem.x.n_columns + 1);
   SEXP scores = PROTECT(Rf_allocVector(REALSXP, problem.x.n_rows));
   ls_evaluation evaluation = {.residuals = REAL(scores)};
-  ffi_check(call, ls_evaluate(&problem, NULL, coefficients, call->control.threads, &call->watch, &evaluation));
+  ffi_check(call, ls_evaluate(&problem, NULL, coefficients, call->control.threads, &call->watch,
+                              &evaluation));
   for (int i = 0; i < problem.x.n_rows; i++) evaluation.residuals[i] = 0 - evaluation.residuals[i];
   UNPROTECT(1);
   return scores;

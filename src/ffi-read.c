@@ -63,7 +63,8 @@ static void read_sparse(SEXP spec, data_matrix *matrix) {
 data_matrix ffi_matrix(ffi_call *call, SEXP list, const char *name) {
   enum { MOST = INT_MAX - (1 << 20) }; /* leaves room to round up to whole blocks */
   SEXP spec = ffi_field(list, name), blocks = ffi_field(spec, "blocks");
-  data_matrix matrix = {.n_rows = ffi_count(spec, "n", MOST), .n_columns = ffi_count(spec, "p", MOST)};
+  data_matrix matrix = {.n_rows = ffi_count(spec, "n", MOST),
+                        .n_columns = ffi_count(spec, "p", MOST)};
   if (Rf_isNull(blocks)) {
     read_sparse(spec, &matrix);
     return matrix;
@@ -76,7 +77,8 @@ data_matrix ffi_matrix(ffi_call *call, SEXP list, const char *name) {
     SEXP block = VECTOR_ELT(blocks, k);
     ffi_require(TYPEOF(block) == REALSXP, name);
     const R_xlen_t width = Rf_isMatrix(block) ? Rf_ncols(block) : 1;
-    ffi_require(XLENGTH(block) == width * matrix.n_rows && filled + width <= matrix.n_columns, name);
+    ffi_require(XLENGTH(block) == width * matrix.n_rows && filled + width <= matrix.n_columns,
+                name);
     for (R_xlen_t j = 0; j < width; j++) columns[filled++] = REAL_RO(block) + j * matrix.n_rows;
   }
   ffi_require(filled == matrix.n_columns, name);
@@ -86,6 +88,7 @@ data_matrix ffi_matrix(ffi_call *call, SEXP list, const char *name) {
 
 kernel_spec ffi_kernel(SEXP list) {
   SEXP spec = ffi_field(list, "kernel");
-  return (kernel_spec){(kernel_kind)ffi_count(spec, "code", KERNEL_KINDS - 1), ffi_number(spec, "gamma"),
-                       ffi_number(spec, "coef0"), ffi_count(spec, "degree", 100)};
+  return (kernel_spec){(kernel_kind)ffi_count(spec, "code", KERNEL_KINDS - 1),
+                       ffi_number(spec, "gamma"), ffi_number(spec, "coef0"),
+                       ffi_count(spec, "degree", 100)};
 }

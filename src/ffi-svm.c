@@ -43,7 +43,8 @@ static row_set read_rows(ffi_call *call, int n_rows) {
   const double *centers = ffi_doubles(scaling, "centers", x.n_columns);
   const double *multipliers = ffi_doubles(scaling, "multipliers", x.n_columns);
   const row_format format = row_format_for(&x, centers, multipliers, !x.columns, &call->memory);
-  const row_set rows = row_set_build(&x, 0, x.n_rows, &format, call->control.threads, &call->memory);
+  const row_set rows =
+      row_set_build(&x, 0, x.n_rows, &format, call->control.threads, &call->memory);
   ffi_check(call, STATUS_OK);
   return rows;
 }
@@ -53,7 +54,8 @@ SEXP svm_fit_body(ffi_call *call) {
   const kernel_spec kernel = ffi_kernel(call->arguments);
   const row_set rows = read_rows(call, task.n_rows);
   const int n_problems = count_pairs(task.n_classes), n_columns = table_columns(task.n_classes);
-  SEXP result = PROTECT(ffi_new_list((const char *[]){"beta", "scores", "intercepts", "iterations", "endings", "w", "path", ""}));
+  SEXP result = PROTECT(ffi_new_list(
+      (const char *[]){"beta", "scores", "intercepts", "iterations", "endings", "w", "path", ""}));
   solver_path path = ffi_new_path(call, 3);
   svm_result fit = {.path = &path};
   fit.beta = ffi_put_matrix(result, "beta", task.n_rows, n_columns);
@@ -87,26 +89,32 @@ SEXP svm_certify_body(ffi_call *call) {
 }
 
 SEXP svm_scores_body(ffi_call *call) {
-  SEXP spec = ffi_field(call->arguments, "support"), scaling = ffi_field(call->arguments, "scaling");
+  SEXP spec = ffi_field(call->arguments, "support"),
+       scaling = ffi_field(call->arguments, "scaling");
   const data_matrix x = ffi_matrix(call, call->arguments, "x");
   const kernel_spec kernel = ffi_kernel(call->arguments);
-  support_set support = {.vectors = ffi_matrix(call, spec, "x"), .n_classes = read_n_classes(call->arguments)};
+  support_set support = {.vectors = ffi_matrix(call, spec, "x"),
+                         .n_classes = read_n_classes(call->arguments)};
   const R_xlen_t n_vectors = support.vectors.n_rows;
   ffi_require(support.vectors.n_columns == x.n_columns, "support");
   support.centers = ffi_doubles(scaling, "centers", x.n_columns);
   support.multipliers = ffi_doubles(scaling, "multipliers", x.n_columns);
   support.beta = ffi_doubles(spec, "beta", n_vectors * table_columns(support.n_classes));
-  if (support.n_classes) support.classes = ffi_indices(spec, "classes", n_vectors, support.n_classes);
+  if (support.n_classes)
+    support.classes = ffi_indices(spec, "classes", n_vectors, support.n_classes);
   SEXP scores = PROTECT(Rf_allocMatrix(REALSXP, x.n_rows, count_pairs(support.n_classes)));
-  ffi_check(call, svm_scores(&support, &kernel, &x, call->control.threads, &call->watch, REAL(scores)));
+  ffi_check(call,
+            svm_scores(&support, &kernel, &x, call->control.threads, &call->watch, REAL(scores)));
   UNPROTECT(1);
   return scores;
 }
 
 SEXP svm_vote_body(ffi_call *call) {
-  const int n_rows = ffi_count(call->arguments, "n", INT_MAX), n_classes = read_n_classes(call->arguments);
+  const int n_rows = ffi_count(call->arguments, "n", INT_MAX),
+            n_classes = read_n_classes(call->arguments);
   ffi_require(n_classes > 0, "n_classes");
-  const double *scores = ffi_doubles(call->arguments, "scores", (R_xlen_t)n_rows * count_pairs(n_classes));
+  const double *scores =
+      ffi_doubles(call->arguments, "scores", (R_xlen_t)n_rows * count_pairs(n_classes));
   SEXP winners = PROTECT(Rf_allocVector(INTSXP, n_rows));
   int *classes = INTEGER(winners);
   ffi_check(call, svm_vote(scores, n_rows, n_classes, classes));

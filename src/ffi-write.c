@@ -33,7 +33,8 @@ double *ffi_put_doubles(SEXP list, const char *name, const double *values, R_xle
 }
 
 int *ffi_put_integers(SEXP list, const char *name, const int *values, R_xlen_t length) {
-  return fill(INTEGER(put(list, name, Rf_allocVector(INTSXP, length))), values, sizeof(int) * length);
+  return fill(INTEGER(put(list, name, Rf_allocVector(INTSXP, length))), values,
+              sizeof(int) * length);
 }
 
 void ffi_put_certificates(SEXP list, const certificate *proofs, int count) {
@@ -43,9 +44,11 @@ void ffi_put_certificates(SEXP list, const certificate *proofs, int count) {
 
 solver_path ffi_new_path(ffi_call *call, int width) {
   enum { CAPACITY = 2048 };
-  return (solver_path){width, CAPACITY, 0, TAKE_RAW(&call->memory, double, (size_t)CAPACITY *width), 0, 1};
+  return (solver_path){width, CAPACITY, 0, TAKE_RAW(&call->memory, double, (size_t)CAPACITY *width),
+                       0,     1};
 }
 
 void ffi_put_path(SEXP list, const solver_path *path) {
-  fill(ffi_put_matrix(list, "path", path->width, path->count), path->values, sizeof(double) * path->width * path->count);
+  fill(ffi_put_matrix(list, "path", path->width, path->count), path->values,
+       sizeof(double) * path->width * path->count);
 }

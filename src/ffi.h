@@ -34,7 +34,8 @@ void ffi_require(bool condition, const char *field);
 SEXP ffi_field(SEXP list, const char *name);
 const double *ffi_doubles(SEXP list, const char *name, R_xlen_t length);
 const double *ffi_optional_doubles(SEXP list, const char *name, R_xlen_t length);
-const int *ffi_indices(SEXP list, const char *name, R_xlen_t length, int limit); /* 0 to limit - 1 */
+const int *ffi_indices(SEXP list, const char *name, R_xlen_t length,
+                       int limit); /* 0 to limit - 1 */
 double ffi_number(SEXP list, const char *name);
 int ffi_count(SEXP list, const char *name, int limit); /* 0 to limit */
 data_matrix ffi_matrix(ffi_call *call, SEXP list, const char *name);

@@ -23,7 +23,7 @@ typedef struct {
   int capacity;
   int *members;
   bool *is_member;
-  double *side;    /* of each member: the sign it keeps while it is free */
+  double *side; /* of each member: the sign it keeps while it is free */
   double *direction, *balance[2], *change;
   double coupling, ridge;
 } free_set;
@@ -57,12 +57,14 @@ static void dismiss(free_set *set, int position) {
   const int last = --set->factor.size;
   for (int k = 0; k <= last; k++) {
     const int from = max_int(position + 1, k);
-    memmove(triangle_row(&set->factor, k) + from - 1, triangle_row(&set->factor, k) + from, sizeof(double) * (last + 1 - from));
+    memmove(triangle_row(&set->factor, k) + from - 1, triangle_row(&set->factor, k) + from,
+            sizeof(double) * (last + 1 - from));
   }
   for (int k = position; k < last; k++) {
     set->members[k] = set->members[k + 1];
     set->side[k] = set->side[k + 1];
-    double *above = triangle_row(&set->factor, k) + k, *below = triangle_row(&set->factor, k + 1) + k;
+    double *above = triangle_row(&set->factor, k) + k,
+           *below = triangle_row(&set->factor, k + 1) + k;
     const double length = hypot(*above, *below);
     simd()->rotate(*above / length, *below / length, above, below, last - k);
   }
@@ -87,7 +89,8 @@ static void remove_group_means(const free_set *set, double *x) {
 
 static double group_total(const free_set *set, const double *x, int group) {
   double sum = 0;
-  for (int k = 0; k < set->factor.size; k++) sum += set->block->group[set->members[k]] == group ? x[k] : 0;
+  for (int k = 0; k < set->factor.size; k++)
+    sum += set->block->group[set->members[k]] == group ? x[k] : 0;
   return sum;
 }
 
@@ -105,7 +108,8 @@ static double newton_direction(const free_set *set) {
     for (int k = 0; k < set->factor.size; k++) balance[k] = block->group[set->members[k]] == group;
     triangle_solve_both(&set->factor, balance);
     if (group == 1 && own_total[0] > 0) {
-      simd()->axpy(-group_total(set, balance, 0) / own_total[0], set->balance[0], balance, set->factor.size);
+      simd()->axpy(-group_total(set, balance, 0) / own_total[0], set->balance[0], balance,
+                   set->factor.size);
     }
     own_total[group] = group_total(set, balance, group);
     if (own_total[group] > 0) {
@@ -153,7 +157,8 @@ static double newton_step(free_set *set) {
   for (int k = set->factor.size - 1; k >= 0; k--) {
     double *beta = &block->beta[set->members[k]];
     const double limit = member_limit(set, k, direction[k]), move = length * direction[k];
-    const bool arrives = k == blocking || (move != 0 && fabs(move) * (1 + 1e-14) >= fabs(limit - *beta));
+    const bool arrives =
+        k == blocking || (move != 0 && fabs(move) * (1 + 1e-14) >= fabs(limit - *beta));
     *beta = arrives ? limit : *beta + move;
     if (arrives) dismiss(set, k);
   }
@@ -244,7 +249,8 @@ int active_set_solve(dual_block *block, double goal, int max_steps, monitor *wat
   int steps = 0;
   bool running = !memory.failed;
   for (int i = 0; running && i < block->size; i++) {
-    if (is_free(block->beta[i], block->lower[i], block->upper[i])) admit(&set, i, copysign(1, block->beta[i]));
+    if (is_free(block->beta[i], block->lower[i], block->upper[i]))
+      admit(&set, i, copysign(1, block->beta[i]));
     running = !monitor_interrupted(watch) && !monitor_out_of_time(watch);
   }
   for (int idle = 0; running && idle < 8 && steps < max_steps; steps++) {

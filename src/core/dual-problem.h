@@ -17,7 +17,7 @@ typedef struct {
   int *rows;
   double *target, *lower, *upper;
   double epsilon;
-  int n_groups; /* 0, 1 or 2 */
+  int n_groups;     /* 0, 1 or 2 */
   int second_group; /* the first variable of group 1; `size` if there is none */
   double sums[2];
   double unit; /* of the KKT violation */

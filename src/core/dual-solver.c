@@ -14,21 +14,20 @@
 #include "active-set.h"
 
 #include <float.h>
-#include <stdio.h>
-#include <stdlib.h>
-#define ENV(n, d) (getenv(n) ? atof(getenv(n)) : (d))
 
 typedef struct {
   dual_solver *solver;
   dual_solution *solution;
   dual_state state;
   const kernel_engine *engine;
+  double tolerance;
   double goal;          /* the violation at which to stop and check */
   double objective;     /* of the dual, maximised */
   double squared_drift; /* of all moves since the last check */
   double best_error;    /* at any check */
   int poor_checks, round;
-  bool ill_conditioned;
+  bool needs_double;
+  double credit; /* in SMO steps */
   int size_limit;
   double work_at_limit;
   int review_round;
@@ -43,7 +42,8 @@ dual_solver dual_solver_for(const kernel_spec *kernel, const row_set *rows,
                         .control = control};
   solver.exact = kernel_engine_for(kernel, rows, rows, 1, control.threads, control.watch, memory);
   if (float_rows) {
-    solver.fast = kernel_engine_for(kernel, float_rows, float_rows, 1, control.threads, control.watch, memory);
+    solver.fast = kernel_engine_for(kernel, float_rows, float_rows, 1, control.threads,
+                                    control.watch, memory);
   }
   return solver;
 }
@@ -75,7 +75,6 @@ static double check(solve_run *run) {
   run->objective = proof.dual;
   run->squared_drift = 0;
   if (path_due(run->solution->path)) record(run, proof.gap);
-  if (ENV("KV",0)) printf("check %g %g %g\n", proof.stationarity, proof.relative_gap, proof.dual);
   return larger(relative_gap(run, proof.gap), proof.stationarity);
 }
 
@@ -84,41 +83,63 @@ static double check(solve_run *run) {
 static int working_set_size(solve_run *run) {
   const dual_state *state = &run->state;
   const double entry_cost = kernel_entry_cost(run->engine);
-  const double affordable = sqrt(run->solver->control.cache_bytes / (double)run->engine->ops->element_size);
+  const double affordable =
+      sqrt(run->solver->control.cache_bytes / (double)run->engine->ops->element_size);
   const int most = (int)larger(64, smaller(affordable, SMO_MAX_SIZE - MAX_PANEL_WIDTH));
   const int active = state->active.size;
-  if (entry_cost > ENV("KE", 300) && active <= most) return active;
-  if (run->work_at_limit > ENV("KG",4) * 4.0 * run->size_limit * run->size_limit * (entry_cost + 30)) {
-    run->size_limit = min_int(2 * run->size_limit, SMO_MAX_SIZE);
+  /* Where columns are many, a kernel value is far cheaper to keep than to compute again. */
+  if (entry_cost > 300 && active <= most) return active;
+  if (run->work_at_limit > 16.0 * run->size_limit * run->size_limit * (entry_cost + 30)) {
+    run->size_limit =
+        min_int(2 * run->size_limit, (int)smaller(50 * larger(entry_cost, 41), SMO_MAX_SIZE));
     run->work_at_limit = 0;
   }
-  const double least = smaller(ENV("KQ",3) * sqrt(active) + 32, 1024);
-  const int wanted = (int)larger(least, smaller(ENV("KF",1.5) * state->n_free + least / 2, run->size_limit));
+  const double least = smaller(3 * sqrt(active) + 32, 1024);
+  const int wanted = (int)larger(least, smaller(1.5 * state->n_free + least / 2, run->size_limit));
   const int size = round_up(wanted, MAX_PANEL_WIDTH);
   return min_int(size + size / 2 >= active ? active : size, most);
 }
 
+/* Returns whether SMO used all the steps allowed without reaching the goal. */
+static bool run_smo(solve_run *run, double goal, double allowed) {
+  const solver_control *control = &run->solver->control;
+  dual_block *block = &run->solver->set.block;
+  const double between_polls = ceil(1e8 / block->size);
+  while (allowed > 0) {
+    const int steps = (int)ceil(smaller(allowed, between_polls));
+    const int taken = run->engine->ops->smo(block, run->state.violation, goal, steps);
+    run->solution->iterations += taken;
+    allowed -= taken;
+    if (taken < steps || monitor_interrupted(control->watch) || monitor_out_of_time(control->watch))
+      return false;
+  }
+  return true;
+}
+
+/* Nothing tells in advance whether SMO or the active-set method will be the quicker. So the steps
+ * of each round that SMO fails to finish become credit, and the active-set method runs when that
+ * covers its likely cost. Neither choice can then waste much more than half the time. */
 static void solve_block(solve_run *run) {
   const solver_control *control = &run->solver->control;
   dual_block *block = &run->solver->set.block;
-  const precision_ops *ops = run->engine->ops;
-  const double violation = run->state.violation, size = block->size;
-  const double goal = larger(0.9 * run->goal, violation * ENV("KI",0.1));
+  const double size = block->size, goal = larger(0.9 * run->goal, run->state.violation * 0.1);
   double *iterations = &run->solution->iterations;
-  const double allowed = smaller((run->ill_conditioned ? 4 : 30) * size, control->max_iterations - *iterations);
-  const double between_polls = ceil(1e8 / size);
-  for (double left = allowed; left > 0;) {
-    const int steps = (int)ceil(smaller(left, between_polls));
-    const int taken = ops->smo(block, violation, goal, steps);
-    *iterations += taken;
-    if (taken < steps || monitor_interrupted(control->watch) || monitor_out_of_time(control->watch)) return;
-    left -= taken;
+  const double allowed = smaller(8 * size, control->max_iterations - *iterations);
+  if (!run_smo(run, goal, allowed)) return;
+  run->credit += allowed;
+  double n_free = 0;
+  for (int k = 0; k < block->size; k++)
+    n_free += is_free(block->beta[k], block->lower[k], block->upper[k]);
+  const double step_cost = 8 + n_free;
+  if (run->credit < step_cost * size * 0.3) return;
+  if (run->engine != &run->solver->exact) {
+    run->needs_double = run->credit > 40 * size;
+    return;
   }
-  run->ill_conditioned = true;
-  if (run->engine == &run->solver->exact) {
-    const int max_steps = (int)smaller(20 * size, control->max_iterations - *iterations);
-    *iterations += active_set_solve(block, goal, max_steps, control->watch);
-  }
+  const double max_steps = smaller(20 * size, (control->max_iterations - *iterations) / step_cost);
+  const double cost = step_cost * active_set_solve(block, goal, (int)max_steps, control->watch);
+  *iterations += cost;
+  run->credit -= cost / 4 + step_cost * n_free / 20;
 }
 
 /* Whether a long run of rounds has neither raised the objective nor cut the violation. */
@@ -146,7 +167,7 @@ static bool is_lost_in_noise(const solve_run *run) {
 static bool is_at_goal(solve_run *run) {
   dual_state *state = &run->state;
   if (state->violation > run->goal) return false;
-  const double excess = relative_gap(run, assess_active(run).gap) / run->solver->control.tolerance;
+  const double excess = relative_gap(run, assess_active(run).gap) / run->tolerance;
   if (excess > 0.95 && state->violation > 4 * DBL_EPSILON * state->whole->unit) {
     run->goal = state->violation * larger(0.01, 0.6 / excess);
     return false;
@@ -196,18 +217,18 @@ static status run_rounds(solve_run *run) {
     run->objective += step.objective_gain;
     run->squared_drift += step.squared_length;
     if (size >= run->size_limit) {
-      run->work_at_limit += kernel_entry_cost(run->engine) * ((double)size * size + (double)step.n_moved * state->active.size);
+      run->work_at_limit += kernel_entry_cost(run->engine) *
+                            ((double)size * size + (double)step.n_moved * state->active.size);
     }
-    if (ENV("KV",0)) printf("round %d active %d size %d free %d moved %d viol %.3g iter %g obj %.10g %s\n", run->round, state->active.size, size, state->n_free, step.n_moved, state->violation, run->solution->iterations, run->objective, run->engine == &run->solver->exact ? "D" : "f");
     report_progress(run);
-    if (step.n_moved == 0 || (run->ill_conditioned && run->engine != &run->solver->exact)) break;
+    if (step.n_moved == 0 || (run->needs_double && run->engine != &run->solver->exact)) break;
   }
   return monitor_status(watch, STATUS_OK);
 }
 
 static status run_to_end(solve_run *run) {
   dual_solver *solver = run->solver;
-  const double tolerance = solver->control.tolerance;
+  const double tolerance = run->tolerance;
   for (;;) {
     const double error = check(run);
     if (monitor_interrupted(solver->control.watch)) return STATUS_INTERRUPTED;
@@ -220,7 +241,7 @@ static status run_to_end(solve_run *run) {
       run->solution->ended = ENDED_STALLED;
       return STATUS_OK;
     }
-    if (run->ill_conditioned || error > run->best_error / 10) run->engine = &solver->exact;
+    if (run->needs_double || error > run->best_error / 10) run->engine = &solver->exact;
     run->best_error = smaller(error, run->best_error);
     /* The margin leaves room for the rounding in the running residuals. */
     run->goal = smaller(run->goal, tolerance * run->state.whole->unit) * 0.9;
@@ -231,13 +252,16 @@ static status run_to_end(solve_run *run) {
 
 status dual_solve(dual_solver *solver, const dual_problem *problem, dual_solution *solution) {
   arena memory = {0};
+  /* A problem small enough to check by hand costs nothing to solve exactly. */
+  const bool tiny = problem->size <= 32;
   solve_run run = {.solver = solver,
                    .solution = solution,
                    .state = dual_state_start(problem, solution->beta, solution->residual, &memory),
-                   .engine = solver->has_fast ? &solver->fast : &solver->exact,
+                   .engine = solver->has_fast && !tiny ? &solver->fast : &solver->exact,
+                   .tolerance = smaller(solver->control.tolerance, tiny ? 1e-13 : INFINITY),
                    .goal = INFINITY,
                    .best_error = INFINITY,
-                   .size_limit = (int)ENV("KL",1024)};
+                   .size_limit = 1024};
   solution->iterations = 0;
   const status result = memory.failed ? STATUS_NO_MEMORY : run_to_end(&run);
   if (result == STATUS_OK && solution->path) record(&run, assess_active(&run).gap);

@@ -36,8 +36,9 @@ dual_state dual_state_start(const dual_problem *problem, double *beta, double *r
   dual_state state = {.whole = problem, .active = *problem};
   state.whole_beta = beta;
   state.whole_residual = memcpy(residual, problem->target, sizeof(double) * problem->size);
-  double **reals[] = {&state.active.target, &state.active.lower, &state.active.upper, &state.beta,
-                      &state.residual,      &state.moves, &state.change, &state.gains, &state.losses};
+  double **reals[] = {&state.active.target, &state.active.lower, &state.active.upper,
+                      &state.beta,          &state.residual,     &state.moves,
+                      &state.change,        &state.gains,        &state.losses};
   int **integers[] = {&state.active.rows, &state.origin, &state.entered, &state.moved_rows};
   for (int k = 0; k < 9; k++) *reals[k] = TAKE_RAW(memory, double, problem->size);
   for (int k = 0; k < 4; k++) *integers[k] = TAKE_RAW(memory, int, problem->size);
@@ -52,10 +53,15 @@ void dual_state_survey(dual_state *state) {
   for (int group = 0; group < max_int(active->n_groups, 1); group++) {
     const int first = group ? active->second_group : 0;
     const int count = (group ? active->size : active->second_group) - first;
-    const variable_range range = {count, state->beta + first, active->lower + first,
-                                  active->upper + first, state->residual + first, active->epsilon};
+    const variable_range range = {count,
+                                  state->beta + first,
+                                  active->lower + first,
+                                  active->upper + first,
+                                  state->residual + first,
+                                  active->epsilon};
     double *highest = &state->highest_gain[group], *lowest = &state->lowest_loss[group];
-    state->n_free += simd()->rate_moves(&range, state->gains + first, state->losses + first, highest, lowest);
+    state->n_free +=
+        simd()->rate_moves(&range, state->gains + first, state->losses + first, highest, lowest);
     /* With no intercept, moves are measured against a level of zero. */
     if (active->n_groups == 0) {
       *highest = larger(*highest, 0);
@@ -67,7 +73,8 @@ void dual_state_survey(dual_state *state) {
 
 static bool is_settled(const dual_state *state, int i) {
   const int group = group_of(&state->active, i);
-  return (state->gains[i] < state->lowest_loss[group]) & (state->losses[i] > state->highest_gain[group]);
+  return (state->gains[i] < state->lowest_loss[group]) &
+         (state->losses[i] > state->highest_gain[group]);
 }
 
 bool dual_state_shrink(dual_state *state) {
@@ -81,8 +88,13 @@ bool dual_state_shrink(dual_state *state) {
   int *lists = TAKE_RAW(memory, int, (size_t)active->size + n_settled);
   double *kept_beta = TAKE_RAW(memory, double, active->size - n_settled);
   if (memory->failed) return false;
-  *event = (shrink_event){state->latest_shrink, 0, 0, lists, lists + n_settled,
-                          lists + 2 * (ptrdiff_t)n_settled, kept_beta};
+  *event = (shrink_event){state->latest_shrink,
+                          0,
+                          0,
+                          lists,
+                          lists + n_settled,
+                          lists + 2 * (ptrdiff_t)n_settled,
+                          kept_beta};
   state->latest_shrink = event;
 
   int first_group_size = 0;

@@ -39,7 +39,8 @@ bool dual_state_shrink(dual_state *state);
 /* Makes every variable active again, and brings its residual up to date. */
 void dual_state_unshrink(dual_state *state, const kernel_engine *engine);
 
-/* The same, but every residual is computed afresh from beta. The `whole` arrays are then current. */
+/* The same, but every residual is computed afresh from beta. The `whole` arrays are then current.
+ */
 void dual_state_refresh(dual_state *state, const kernel_engine *engine);
 
 /* Takes the first `count` of moved_rows and moves into the active residuals. */

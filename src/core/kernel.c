@@ -181,7 +181,8 @@ static void products_to_distances(const kernel_engine *engine, const panel_works
     const double norms = engine->sources->norms[source] + engine->targets->norms[space->rows[lane]];
     double distance = norms - 2 * get_real(values, size, lane);
     if (!(distance > 4e-3 * norms)) {
-      distance = sparse_squared_distance(engine->sources, source, engine->targets, space->rows[lane]);
+      distance =
+          sparse_squared_distance(engine->sources, source, engine->targets, space->rows[lane]);
     }
     set_real(values, size, lane, distance);
   }
@@ -209,7 +210,8 @@ static void evaluate_batch(const kernel_engine *engine, const panel_workspace *s
     engine->ops->tile_product(engine->mode, rows, 1, count, space->panel, set->n_columns,
                               space->values);
   }
-  engine->ops->apply_link(&engine->link, space->values, offsets, space->offsets, count, out, stride);
+  engine->ops->apply_link(&engine->link, space->values, offsets, space->offsets, count, out,
+                          stride);
 }
 
 typedef struct {
@@ -274,7 +276,8 @@ static void expand_panel(void *context, int panel, int thread) {
 static void run_panels(panel_job *job, piece_function *run) {
   const kernel_engine *engine = job->engine;
   const double operations = kernel_entry_cost(engine) * job->targets.count * job->sources.count;
-  threads_run(engine->threads, ceil_div(job->targets.count, engine->ops->width), operations, run, job);
+  threads_run(engine->threads, ceil_div(job->targets.count, engine->ops->width), operations, run,
+              job);
 }
 
 void kernel_block(const kernel_engine *engine, row_list targets, row_list sources, void *out,
@@ -285,7 +288,8 @@ void kernel_block(const kernel_engine *engine, row_list targets, row_list source
 
 void kernel_square_block(const kernel_engine *engine, row_list rows, void *out, ptrdiff_t stride) {
   const double cost_of_mirroring = 80;
-  panel_job job = {engine, rows, rows, NULL, out, stride, kernel_entry_cost(engine) > cost_of_mirroring};
+  panel_job job = {
+      engine, rows, rows, NULL, out, stride, kernel_entry_cost(engine) > cost_of_mirroring};
   run_panels(&job, block_panel);
 }
 

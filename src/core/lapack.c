@@ -22,23 +22,28 @@ static double *take_work(arena *scratch, double wanted, int info, int *length) {
 }
 
 static status finish(arena *scratch, int info) {
-  const status result = info != 0 ? STATUS_LAPACK_FAILED : scratch->failed ? STATUS_NO_MEMORY : STATUS_OK;
+  const status result = info != 0         ? STATUS_LAPACK_FAILED
+                        : scratch->failed ? STATUS_NO_MEMORY
+                                          : STATUS_OK;
   arena_release(scratch);
   return result;
 }
 
 status lapack_pivoted_qr(int n_rows, int n_columns, double *matrix, pivoted_qr *qr, arena *memory) {
-  *qr = (pivoted_qr){n_rows, n_columns, NULL, TAKE(memory, double, n_columns), TAKE(memory, int, n_columns)};
+  *qr = (pivoted_qr){n_rows, n_columns, NULL, TAKE(memory, double, n_columns),
+                     TAKE(memory, int, n_columns)};
   qr->matrix = matrix;
   if (memory->failed || (double)n_rows * n_columns > INT_MAX) return STATUS_NO_MEMORY;
   if (n_rows == 0 || n_columns == 0) return STATUS_OK;
   arena scratch = {0};
   double wanted = 0;
   int info = 0, length = 0;
-  F77_CALL(dgeqp3)(&n_rows, &n_columns, matrix, &n_rows, qr->pivots, qr->tau, &wanted, &QUERY, &info);
+  F77_CALL(dgeqp3)
+  (&n_rows, &n_columns, matrix, &n_rows, qr->pivots, qr->tau, &wanted, &QUERY, &info);
   double *work = take_work(&scratch, wanted, info, &length);
   if (work) {
-    F77_CALL(dgeqp3)(&n_rows, &n_columns, matrix, &n_rows, qr->pivots, qr->tau, work, &length, &info);
+    F77_CALL(dgeqp3)
+    (&n_rows, &n_columns, matrix, &n_rows, qr->pivots, qr->tau, work, &length, &info);
   }
   for (int j = 0; j < n_columns; j++) qr->pivots[j]--;
   return finish(&scratch, info);
@@ -49,7 +54,9 @@ status lapack_apply_q(const pivoted_qr *qr, double *x) {
   if (n_reflectors == 0) return STATUS_OK;
   double work = 0; /* the unblocked routine needs one number for each column of x */
   int info = 0;
-  F77_CALL(dorm2r)("L", "N", &qr->n_rows, &one, &n_reflectors, qr->matrix, &qr->n_rows, qr->tau, x, &qr->n_rows, &work, &info FCONE FCONE);
+  F77_CALL(dorm2r)
+  ("L", "N", &qr->n_rows, &one, &n_reflectors, qr->matrix, &qr->n_rows, qr->tau, x, &qr->n_rows,
+   &work, &info FCONE FCONE);
   return info == 0 ? STATUS_OK : STATUS_LAPACK_FAILED;
 }
 
@@ -65,10 +72,14 @@ status lapack_svd(int size, double *matrix, double *values, double *left) {
   double *right = TAKE_RAW(&scratch, double, (size_t)size *size), wanted = 0;
   int *integers = TAKE_RAW(&scratch, int, 8 * (size_t)size), info = 0, length = 0;
   if (scratch.failed) return finish(&scratch, 0);
-  F77_CALL(dgesdd)("S", &size, &size, matrix, &size, values, left, &size, right, &size, &wanted, &QUERY, integers, &info FCONE);
+  F77_CALL(dgesdd)
+  ("S", &size, &size, matrix, &size, values, left, &size, right, &size, &wanted, &QUERY, integers,
+   &info FCONE);
   double *work = take_work(&scratch, wanted, info, &length);
   if (work) {
-    F77_CALL(dgesdd)("S", &size, &size, matrix, &size, values, left, &size, right, &size, work, &length, integers, &info FCONE);
+    F77_CALL(dgesdd)
+    ("S", &size, &size, matrix, &size, values, left, &size, right, &size, work, &length, integers,
+     &info FCONE);
   }
   return finish(&scratch, info);
 }

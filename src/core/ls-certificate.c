@@ -30,7 +30,8 @@ certificate ls_certify(const ls_problem *problem, const ls_frame *frame, const d
     if (length == 0) continue;
     const double column_rounding = 16 * DBL_EPSILON * fabs(frame->centers[j]) / length;
     gradient = larger(gradient, fabs(descent) / length);
-    *excess = larger(*excess, fabs(descent) / length - fit_rounding - column_rounding * sqrt(evaluation->mean_square));
+    *excess = larger(*excess, fabs(descent) / length - fit_rounding -
+                                  column_rounding * sqrt(evaluation->mean_square));
   }
   gap = fabs(gap) + mean_residual * mean_residual / 2;
   *excess = isfinite(evaluation->mean_square) ? *excess / response_size : NAN;
@@ -42,5 +43,6 @@ certificate ls_certify(const ls_problem *problem, const ls_frame *frame, const d
                        .gap = gap * to_user_units,
                        .relative_gap = gap / (response_size * response_size / 2),
                        .stationarity = gradient / response_size,
-                       .dual_feasibility = (ridge > 0 ? fabs(mean_residual) : gradient) / response_size};
+                       .dual_feasibility =
+                           (ridge > 0 ? fabs(mean_residual) : gradient) / response_size};
 }

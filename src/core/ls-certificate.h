@@ -7,7 +7,8 @@
 
 /* Minus the objective's gradient in w[j], in the units of the evaluation's slopes. */
 static inline double ls_descent(const ls_problem *problem, const ls_frame *frame,
-                                const double *coefficients, const ls_evaluation *evaluation, int j) {
+                                const double *coefficients, const ls_evaluation *evaluation,
+                                int j) {
   if (problem->lambda == 0) return evaluation->slopes[j];
   const double unit = problem->units[j], penalised = coefficients[j + 1] * unit * evaluation->scale;
   return evaluation->slopes[j] - problem->lambda / frame->total_weight * penalised * unit;

@@ -29,7 +29,8 @@ typedef struct {
 
 /* The square root of the penalty on a scaled column, as a share of the total weight. */
 static double ridge_entry(const ls_layout *layout, int j) {
-  return sqrt(layout->problem->lambda / layout->total_weight) * (layout->problem->units[j] * layout->scales[j]);
+  return sqrt(layout->problem->lambda / layout->total_weight) *
+         (layout->problem->units[j] * layout->scales[j]);
 }
 
 /* Turns scaled slopes in `step` into a step for w, where the response was scaled by `y_scale`. */
@@ -46,7 +47,8 @@ static status propose_primal(direct_run *run) {
   const ls_evaluation *evaluation = &solution->evaluation;
   const ls_problem *problem = run->problem;
   for (int j = 0; j < problem->x.n_columns; j++) {
-    run->step[j] = ls_descent(problem, &solution->frame, solution->coefficients, evaluation, j) * solution->layout.scales[j];
+    run->step[j] = ls_descent(problem, &solution->frame, solution->coefficients, evaluation, j) *
+                   solution->layout.scales[j];
   }
   run->level_step = evaluation->mean_residual / evaluation->scale;
   return solve_for_step(run, evaluation->scale);
@@ -56,7 +58,8 @@ static void propose_dual(direct_run *run) {
   const ls_problem *problem = run->problem;
   const int n = problem->x.n_rows, p = problem->x.n_columns;
   for (int i = 0; i < n; i++) {
-    const double expected = problem->lambda * run->beta[i] / (problem->weights ? problem->weights[i] : 1);
+    const double expected =
+        problem->lambda * run->beta[i] / (problem->weights ? problem->weights[i] : 1);
     run->beta_step[i] = run->solution->evaluation.residuals[i] - expected;
   }
   run->level_step = ridge_system_solve(&run->dual, run->beta_step);
@@ -68,7 +71,8 @@ static void propose_dual(direct_run *run) {
 
 static double intercept_step(const direct_run *run) {
   if (!run->problem->intercept) return 0;
-  return run->level_step - simd()->dot(run->solution->frame.centers, run->step, run->problem->x.n_columns);
+  return run->level_step -
+         simd()->dot(run->solution->frame.centers, run->step, run->problem->x.n_columns);
 }
 
 static void take_step(const direct_run *run) {
@@ -91,8 +95,10 @@ static bool step_matters(const direct_run *run, double *size) {
     changes = true;
     *size = larger(fabs(run->step[j]) * spreads[j], *size);
   }
-  const double slack = data_entries(&run->problem->x) > 2e5 ? 64 * DBL_EPSILON : pow(DBL_EPSILON, 2);
-  const bool large = *size > slack * largest || fabs(change) > slack * (largest + fabs(coefficients[0]));
+  const double slack =
+      data_entries(&run->problem->x) > 2e5 ? 64 * DBL_EPSILON : pow(DBL_EPSILON, 2);
+  const bool large =
+      *size > slack * largest || fabs(change) > slack * (largest + fabs(coefficients[0]));
   if (coefficients[0] + change != coefficients[0]) *size += fabs(change);
   return changes && large;
 }
@@ -100,7 +106,8 @@ static bool step_matters(const direct_run *run, double *size) {
 static status refine(direct_run *run) {
   ls_solution *solution = run->solution;
   for (double previous = INFINITY;; solution->iterations++) {
-    status outcome = ls_evaluate(run->problem, &solution->frame, solution->coefficients, run->control->threads, run->control->watch, &solution->evaluation);
+    status outcome = ls_evaluate(run->problem, &solution->frame, solution->coefficients,
+                                 run->control->threads, run->control->watch, &solution->evaluation);
     if (outcome != STATUS_OK) return outcome;
     if (!isfinite(solution->evaluation.mean_square)) return STATUS_OVERFLOW;
     if (solution->method == LS_DUAL) {
@@ -110,7 +117,8 @@ static status refine(direct_run *run) {
     }
     double size = 0;
     if (outcome != STATUS_OK || !step_matters(run, &size)) return outcome;
-    if (solution->iterations >= 30 || (solution->iterations > 2 && !(size < previous / 2))) return STATUS_OK;
+    if (solution->iterations >= 30 || (solution->iterations > 2 && !(size < previous / 2)))
+      return STATUS_OK;
     previous = size;
     take_step(run);
   }
@@ -120,7 +128,8 @@ static status refine(direct_run *run) {
 static status start_from_triangle(direct_run *run, const triangle *with_response) {
   const int p = run->problem->x.n_columns;
   for (int i = 0; i < p; i++) {
-    simd()->axpy(triangle_row(with_response, i)[p], triangle_row(with_response, i) + i, run->step + i, p - i);
+    simd()->axpy(triangle_row(with_response, i)[p], triangle_row(with_response, i) + i,
+                 run->step + i, p - i);
   }
   run->level_step = run->solution->frame.centers[p];
   const status outcome = solve_for_step(run, run->solution->layout.scales[p]);
@@ -138,7 +147,9 @@ static double *column_noise(const direct_run *run) {
   for (int j = 0; noise && j < p; j++) {
     const double scale = solution->layout.scales[j], spread = solution->frame.spreads[j] * scale;
     const double stored = hypot(spread, solution->frame.centers[j] * scale);
-    noise[j] = scale > 0 ? DBL_EPSILON * (8 * stored + (8 + sqrt(run->problem->x.n_rows) / 8) * spread) : 1;
+    noise[j] = scale > 0
+                   ? DBL_EPSILON * (8 * stored + (8 + sqrt(run->problem->x.n_rows) / 8) * spread)
+                   : 1;
   }
   return noise;
 }
@@ -149,8 +160,10 @@ static status reveal_rank(const direct_run *run, int n_rows, double *matrix, con
   const double *scales = run->solution->layout.scales;
   double *sizes = TAKE(run->memory, double, p);
   if (run->memory->failed) return STATUS_NO_MEMORY;
-  for (int j = 0; j < p; j++) sizes[j] = scales[j] > 0 ? 1 / (scales[j] * run->problem->units[j]) : 1;
-  return ls_factor_reveal_rank(n_rows, p, matrix, noise, sizes, &run->solution->factor, run->memory);
+  for (int j = 0; j < p; j++)
+    sizes[j] = scales[j] > 0 ? 1 / (scales[j] * run->problem->units[j]) : 1;
+  return ls_factor_reveal_rank(n_rows, p, matrix, noise, sizes, &run->solution->factor,
+                               run->memory);
 }
 
 /* Returns STATUS_LAPACK_FAILED if the normal equation would lose accuracy. */
@@ -159,7 +172,8 @@ static status solve_by_cholesky(direct_run *run) {
   const ls_problem *problem = run->problem;
   const int p = problem->x.n_columns, lead = problem->intercept;
   triangle products;
-  status outcome = ls_reduce(problem, REDUCE_TO_CROSS_PRODUCTS, run->control, &solution->frame, &solution->layout, &products, run->memory);
+  status outcome = ls_reduce(problem, REDUCE_TO_CROSS_PRODUCTS, run->control, &solution->frame,
+                             &solution->layout, &products, run->memory);
   double *lengths = TAKE(run->memory, double, 2 * (size_t)p);
   if (outcome != STATUS_OK || !lengths) return lengths ? outcome : STATUS_NO_MEMORY;
   for (int j = 0; j <= p; j++) {
@@ -174,12 +188,14 @@ static status solve_by_cholesky(direct_run *run) {
   const triangle factor = triangle_part(&products, lead, p);
   /* Refinement would rescue the coefficients, but standard errors lose this factor. QR loses its
    * square root, times the square root of the rows. */
-  const double tolerable = solution->method == LS_NORMAL ? 1e9 : smaller(larger(problem->x.n_rows / 4.0, 32), 1e4);
+  const double tolerable =
+      solution->method == LS_NORMAL ? 1e9 : smaller(larger(problem->x.n_rows / 4.0, 32), 1e4);
   if (triangle_inverse_norm(&factor, lengths, lengths + p) > tolerable) return STATUS_LAPACK_FAILED;
   const double *noise = column_noise(run);
   solution->factor = ls_factor_full_rank(factor, run->memory);
   if (run->memory->failed) return STATUS_NO_MEMORY;
-  if (problem->lambda == 0 && triangle_inverse_norm(&factor, noise, lengths) * p > 1e-4) return STATUS_LAPACK_FAILED;
+  if (problem->lambda == 0 && triangle_inverse_norm(&factor, noise, lengths) * p > 1e-4)
+    return STATUS_LAPACK_FAILED;
   solution->method = LS_NORMAL;
   const triangle with_response = triangle_part(&products, lead, p + 1);
   return start_from_triangle(run, &with_response);
@@ -188,7 +204,8 @@ static status solve_by_cholesky(direct_run *run) {
 static status add_ridge_rows(const direct_run *run, const triangle *with_response) {
   const triangle ridge = triangle_new(with_response->size, run->memory);
   if (run->memory->failed) return STATUS_NO_MEMORY;
-  for (int j = 0; j < ridge.size - 1; j++) triangle_row(&ridge, j)[j] = ridge_entry(&run->solution->layout, j);
+  for (int j = 0; j < ridge.size - 1; j++)
+    triangle_row(&ridge, j)[j] = ridge_entry(&run->solution->layout, j);
   return merge_factors(with_response, &ridge, run->control->watch);
 }
 
@@ -196,20 +213,23 @@ static status solve_by_qr(direct_run *run) {
   ls_solution *solution = run->solution;
   const int p = run->problem->x.n_columns;
   triangle reduced;
-  status outcome = ls_reduce(run->problem, REDUCE_TO_QR_FACTOR, run->control, &solution->frame, &solution->layout, &reduced, run->memory);
+  status outcome = ls_reduce(run->problem, REDUCE_TO_QR_FACTOR, run->control, &solution->frame,
+                             &solution->layout, &reduced, run->memory);
   if (outcome != STATUS_OK) return outcome;
   const triangle with_response = triangle_part(&reduced, run->problem->intercept, p + 1);
   const triangle factor = triangle_part(&with_response, 0, p);
   if (run->problem->lambda > 0) outcome = add_ridge_rows(run, &with_response);
   const double *noise = column_noise(run);
   solution->factor = ls_factor_full_rank(factor, run->memory);
-  if (outcome != STATUS_OK || run->memory->failed) return run->memory->failed ? STATUS_NO_MEMORY : outcome;
+  if (outcome != STATUS_OK || run->memory->failed)
+    return run->memory->failed ? STATUS_NO_MEMORY : outcome;
   if (triangle_inverse_norm(&factor, noise, solution->factor.scratch) * p > 1e-4) {
     double *matrix = TAKE_RAW(run->memory, double, (size_t)p *p);
     if (matrix) simd()->f64->transpose(factor.values, factor.stride, p, p, matrix, p);
     outcome = reveal_rank(run, p, matrix, noise);
   }
-  if (outcome == STATUS_OK && solution->method == LS_SVD) outcome = ls_factor_use_svd(&solution->factor, run->memory);
+  if (outcome == STATUS_OK && solution->method == LS_SVD)
+    outcome = ls_factor_use_svd(&solution->factor, run->memory);
   return outcome == STATUS_OK ? start_from_triangle(run, &with_response) : outcome;
 }
 
@@ -225,11 +245,14 @@ static status solve_by_dual(direct_run *run, double tolerable) {
   for (int j = 0; j < p && !memory->failed; j++) {
     multipliers[j] = run->solution->frame.spreads[j] > 0 ? 1 / problem->units[j] : 0;
   }
-  const row_format format = row_format_for(&problem->x, run->solution->frame.centers, multipliers, !problem->x.columns, memory);
+  const row_format format = row_format_for(&problem->x, run->solution->frame.centers, multipliers,
+                                           !problem->x.columns, memory);
   run->rows = row_set_build(&problem->x, 0, n, &format, control->threads, memory);
   const kernel_spec linear = {.kind = KERNEL_LINEAR};
-  const kernel_engine engine = kernel_engine_for(&linear, &run->rows, &run->rows, 1, control->threads, control->watch, memory);
-  const status outcome = ridge_system_factor(&engine, problem->lambda, problem->weights, problem->intercept, &run->dual, memory);
+  const kernel_engine engine = kernel_engine_for(&linear, &run->rows, &run->rows, 1,
+                                                 control->threads, control->watch, memory);
+  const status outcome = ridge_system_factor(&engine, problem->lambda, problem->weights,
+                                             problem->intercept, &run->dual, memory);
   if (outcome != STATUS_OK) return outcome == STATUS_OVERFLOW ? STATUS_LAPACK_FAILED : outcome;
   if (!(run->dual.condition < tolerable)) return STATUS_LAPACK_FAILED;
   run->solution->method = LS_DUAL;
@@ -253,21 +276,27 @@ static status solve_wide_by_qr(direct_run *run) {
     simd()->axpy(-simd()->dot(matrix, columns + j * n, (int)n), matrix, columns + j * n, (int)n);
   }
   status outcome = reveal_rank(run, (int)n, columns, column_noise(run));
-  if (outcome == STATUS_OK && solution->method == LS_SVD) outcome = ls_factor_use_svd(&solution->factor, run->memory);
+  if (outcome == STATUS_OK && solution->method == LS_SVD)
+    outcome = ls_factor_use_svd(&solution->factor, run->memory);
   return outcome == STATUS_OK ? refine(run) : outcome;
 }
 
 status ls_solve_direct(const ls_problem *problem, const solver_control *control,
                        ls_solution *solution, arena *memory) {
   const int p = problem->x.n_columns;
-  direct_run run = {.problem = problem, .control = control, .solution = solution, .memory = memory, .step = TAKE(memory, double, p)};
+  direct_run run = {.problem = problem,
+                    .control = control,
+                    .solution = solution,
+                    .memory = memory,
+                    .step = TAKE(memory, double, p)};
   if (memory->failed) return STATUS_NO_MEMORY;
   const bool wide = p > problem->x.n_rows - problem->intercept, ridge = problem->lambda > 0;
   /* The rank-revealing route for wide data has no place for a penalty. */
   const bool primal_fits = !wide || (ridge && p <= 2000);
   if (wide) ls_frame_measure(problem, control->threads, &solution->frame);
   if (solution->method <= LS_NORMAL || (ridge && !primal_fits)) {
-    const status outcome = wide ? solve_by_dual(&run, ridge && !primal_fits ? INFINITY : 1e8) : solve_by_cholesky(&run);
+    const status outcome = wide ? solve_by_dual(&run, ridge && !primal_fits ? INFINITY : 1e8)
+                                : solve_by_cholesky(&run);
     if (outcome != STATUS_LAPACK_FAILED) return outcome;
     solution->method = LS_QR;
   }

@@ -6,14 +6,18 @@
 #include <stdlib.h>
 
 ls_factor ls_factor_full_rank(triangle factor, arena *memory) {
-  const ls_factor result = {.n_columns = factor.size, .order = TAKE(memory, int, factor.size), .basis = factor, .scratch = TAKE(memory, double, 2 * (size_t)factor.size)};
+  const ls_factor result = {.n_columns = factor.size,
+                            .order = TAKE(memory, int, factor.size),
+                            .basis = factor,
+                            .scratch = TAKE(memory, double, 2 * (size_t)factor.size)};
   for (int j = 0; j < factor.size && !memory->failed; j++) result.order[j] = j;
   return result;
 }
 
 /* Expresses the dependent columns in the basis. Shares that rounding could explain become exactly
  * zero: the search for the least norm would otherwise exploit them where units differ widely. */
-static status find_dependence(const pivoted_qr *qr, const double *noise, ls_factor *factor, arena *memory) {
+static status find_dependence(const pivoted_qr *qr, const double *noise, ls_factor *factor,
+                              arena *memory) {
   const ptrdiff_t rank = factor->basis.size, n_dependent = factor->n_columns - rank;
   if (n_dependent == 0) return STATUS_OK;
   double *inverse = TAKE(memory, double, rank *rank), *doubt = TAKE(memory, double, rank);
@@ -30,7 +34,8 @@ static status find_dependence(const pivoted_qr *qr, const double *noise, ls_fact
     for (int j = 0; j < rank; j++) simd()->axpy(column[j], inverse + j * rank, shares, j + 1);
     const double squared_noise = 1 + simd()->dot(shares, shares, (int)rank);
     for (int i = 0; i < rank; i++) {
-      const bool real = shares[i] * shares[i] > smaller(squared_noise * doubt[i], 1e-6 * squared_noise);
+      const bool real =
+          shares[i] * shares[i] > smaller(squared_noise * doubt[i], 1e-6 * squared_noise);
       shares[i] = real ? shares[i] * noise[qr->pivots[rank + d]] / noise[qr->pivots[i]] : 0;
     }
   }
@@ -45,7 +50,8 @@ static double share_of(const ls_factor *factor, int i, int position) {
 
 static int by_falling_key(const void *a, const void *b) {
   const keyed_item *first = a, *second = b;
-  return first->key != second->key ? (first->key < second->key ? 1 : -1) : first->item - second->item;
+  return first->key != second->key ? (first->key < second->key ? 1 : -1)
+                                   : first->item - second->item;
 }
 
 /* The least-norm solution of M v = (basic solution) comes from the QR factors of M', cut down to
@@ -78,7 +84,8 @@ static status factor_ties(const double *sizes, ls_factor *factor, arena *memory)
     factor->tied[k] = rows[k].item;
     factor->tied_sizes[k] = sizes[factor->order[rows[k].item]];
     for (ptrdiff_t i = 0; i < n_basis; i++) {
-      matrix[k + i * count] = share_of(factor, factor->tied_basis[i], rows[k].item) * factor->tied_sizes[k];
+      matrix[k + i * count] =
+          share_of(factor, factor->tied_basis[i], rows[k].item) * factor->tied_sizes[k];
     }
   }
   return lapack_pivoted_qr(count, n_basis, matrix, &factor->ties, memory);
@@ -95,10 +102,14 @@ status ls_factor_reveal_rank(int n_rows, int n_columns, double *matrix, const do
   const int most = min_int(n_rows, n_columns);
   int rank = 0;
   while (rank < most && fabs(matrix[rank * ((ptrdiff_t)n_rows + 1)]) > sqrt(most)) rank++;
-  *factor = (ls_factor){.n_columns = n_columns, .order = qr.pivots, .basis = triangle_new(rank, memory), .scratch = TAKE(memory, double, 2 * (size_t)n_columns)};
+  *factor = (ls_factor){.n_columns = n_columns,
+                        .order = qr.pivots,
+                        .basis = triangle_new(rank, memory),
+                        .scratch = TAKE(memory, double, 2 * (size_t)n_columns)};
   if (memory->failed) return STATUS_NO_MEMORY;
   for (ptrdiff_t j = 0; j < rank; j++) {
-    for (int i = 0; i <= j; i++) triangle_row(&factor->basis, i)[j] = matrix[i + j * n_rows] * noise[qr.pivots[j]];
+    for (int i = 0; i <= j; i++)
+      triangle_row(&factor->basis, i)[j] = matrix[i + j * n_rows] * noise[qr.pivots[j]];
   }
   outcome = find_dependence(&qr, noise, factor, memory);
   return outcome == STATUS_OK ? factor_ties(sizes, factor, memory) : outcome;
@@ -123,26 +134,32 @@ static void solve_basis(const ls_factor *factor, double *x, double *scratch) {
     return;
   }
   for (ptrdiff_t k = 0; k < rank; k++) {
-    scratch[k] = simd()->dot(factor->singular_vectors + k * rank, x, rank) / pow(factor->singular_values[k], 2);
+    scratch[k] = simd()->dot(factor->singular_vectors + k * rank, x, rank) /
+                 pow(factor->singular_values[k], 2);
   }
   for (int i = 0; i < rank; i++) x[i] = 0;
-  for (ptrdiff_t k = 0; k < rank; k++) simd()->axpy(scratch[k], factor->singular_vectors + k * rank, x, rank);
+  for (ptrdiff_t k = 0; k < rank; k++)
+    simd()->axpy(scratch[k], factor->singular_vectors + k * rank, x, rank);
 }
 
 status ls_factor_solve(const ls_factor *factor, double *slopes) {
   const int p = factor->n_columns, rank = factor->basis.size;
   double *solution = factor->scratch, *shared = solution + p;
-  for (int position = 0; position < p; position++) solution[position] = position < rank ? slopes[factor->order[position]] : 0;
+  for (int position = 0; position < p; position++)
+    solution[position] = position < rank ? slopes[factor->order[position]] : 0;
   solve_basis(factor, solution, shared);
 
   const pivoted_qr *ties = &factor->ties;
   for (int k = 0; k < factor->n_tied; k++) shared[k] = 0;
   for (int k = 0; k < ties->n_columns; k++) {
     const double *column = ties->matrix + (ptrdiff_t)k * ties->n_rows;
-    shared[k] = (solution[factor->tied_basis[ties->pivots[k]]] - simd()->dot(column, shared, k)) / column[k];
+    shared[k] = (solution[factor->tied_basis[ties->pivots[k]]] - simd()->dot(column, shared, k)) /
+                column[k];
   }
   const status outcome = lapack_apply_q(ties, shared);
-  for (int k = 0; k < factor->n_tied; k++) solution[factor->tied[k]] = shared[k] * factor->tied_sizes[k];
-  for (int position = 0; position < p; position++) slopes[factor->order[position]] = solution[position];
+  for (int k = 0; k < factor->n_tied; k++)
+    solution[factor->tied[k]] = shared[k] * factor->tied_sizes[k];
+  for (int position = 0; position < p; position++)
+    slopes[factor->order[position]] = solution[position];
   return outcome;
 }

@@ -7,17 +7,20 @@
 
 ls_layout ls_layout_for(const ls_problem *problem, const ls_frame *frame, arena *memory) {
   const int p = problem->x.n_columns;
-  const ls_layout layout = {problem, frame->total_weight, TAKE(memory, double, (size_t)p + 1), TAKE(memory, double, (size_t)p + 1)};
+  const ls_layout layout = {problem, frame->total_weight, TAKE(memory, double, (size_t)p + 1),
+                            TAKE(memory, double, (size_t)p + 1)};
   for (int j = 0; j <= p && !memory->failed; j++) {
     const double spread = frame->spreads[j];
-    const double penalty = j < p ? sqrt(problem->lambda / frame->total_weight) * problem->units[j] : 0;
+    const double penalty =
+        j < p ? sqrt(problem->lambda / frame->total_weight) * problem->units[j] : 0;
     layout.shifts[j] = frame->centers[j];
     layout.scales[j] = spread > 0 ? reciprocal_scale(larger(spread, 1e-100 * penalty)) : 0;
   }
   return layout;
 }
 
-static void read_block(const void *context, int first_row, int count, double *block, ptrdiff_t stride) {
+static void read_block(const void *context, int first_row, int count, double *block,
+                       ptrdiff_t stride) {
   const ls_layout *layout = context;
   const ls_problem *problem = layout->problem;
   const int p = problem->x.n_columns;
@@ -28,7 +31,9 @@ static void read_block(const void *context, int first_row, int count, double *bl
   }
   if (problem->intercept) block = (double *)memcpy(block, roots, sizeof(double) * count) + stride;
   for (int j = 0; j <= p; j++, block += stride) {
-    const column_slice column = j < p ? data_column(&problem->x, j, first_row, count) : (column_slice){count, first_row, NULL, problem->y + first_row};
+    const column_slice column =
+        j < p ? data_column(&problem->x, j, first_row, count)
+              : (column_slice){count, first_row, NULL, problem->y + first_row};
     const double *values = column.values;
     if (column.rows) {
       values = memset(block, 0, sizeof(double) * count);
@@ -41,7 +46,8 @@ static void read_block(const void *context, int first_row, int count, double *bl
 
 tall_matrix ls_layout_matrix(const ls_layout *layout) {
   const ls_problem *problem = layout->problem;
-  return (tall_matrix){problem->x.n_rows, problem->x.n_columns + 1 + problem->intercept, read_block, layout};
+  return (tall_matrix){problem->x.n_rows, problem->x.n_columns + 1 + problem->intercept, read_block,
+                       layout};
 }
 
 /* A rough frame, from short runs of rows spread through the data. */
@@ -62,7 +68,8 @@ static void sample_frame(const ls_problem *problem, ls_frame *frame) {
 }
 
 /* Returns whether the layout was good enough for the triangle to be trusted. */
-static bool read_frame(const ls_layout *layout, reduction kind, const triangle *reduced, ls_frame *frame) {
+static bool read_frame(const ls_layout *layout, reduction kind, const triangle *reduced,
+                       ls_frame *frame) {
   const int lead = layout->problem->intercept;
   const double *first_row = reduced->values;
   for (int j = 0; j + lead < reduced->size; j++) {

@@ -31,7 +31,8 @@ static void reduce_run(void *context, int run, int thread) {
   const triangle *result = &job->triangles[run];
   const int end = (int)smaller(job->matrix->n_rows, (run + 1.0) * job->run_rows);
   memset(result->values, 0, sizeof(double) * result->size * result->stride);
-  for (int first = (int)smaller(end, (double)run * job->run_rows), count = 0; first < end; first += count) {
+  for (int first = (int)smaller(end, (double)run * job->run_rows), count = 0; first < end;
+       first += count) {
     if (monitor_interrupted(job->watch)) return;
     count = min_int(READ_ROWS, end - first);
     job->matrix->read(job->matrix->context, first, count, space->block, BLOCK_STRIDE);
@@ -53,7 +54,8 @@ status merge_factors(const triangle *factor, const triangle *other, monitor *wat
   for (int first = 0; first < factor->size && !monitor_interrupted(watch); first += READ_ROWS) {
     const triangle rest = triangle_part(factor, first, factor->size - first);
     const int count = min_int(READ_ROWS, rest.size);
-    simd()->f64->transpose(triangle_row(other, first) + first, other->stride, count, rest.size, block, BLOCK_STRIDE);
+    simd()->f64->transpose(triangle_row(other, first) + first, other->stride, count, rest.size,
+                           block, BLOCK_STRIDE);
     triangle_absorb_rows(&rest, block, BLOCK_STRIDE, count);
   }
   arena_release(&memory);
@@ -77,8 +79,12 @@ status reduce_rows(const tall_matrix *matrix, reduction kind, int threads, monit
   const int size = matrix->n_columns, padded = round_up(size, simd()->f64->width);
   const int n_runs = count_runs(matrix);
   threads = min_int(threads, n_runs);
-  reduction_job job = {matrix, kind, round_up(ceil_div(matrix->n_rows, n_runs), READ_ROWS),
-                       TAKE(&memory, triangle, n_runs), TAKE(&memory, run_workspace, threads), watch};
+  reduction_job job = {matrix,
+                       kind,
+                       round_up(ceil_div(matrix->n_rows, n_runs), READ_ROWS),
+                       TAKE(&memory, triangle, n_runs),
+                       TAKE(&memory, run_workspace, threads),
+                       watch};
   for (int run = 0; run < n_runs && !memory.failed; run++) {
     job.triangles[run] = *result;
     if (run > 0) job.triangles[run].values = TAKE_RAW(&memory, double, size * result->stride);
@@ -88,7 +94,8 @@ status reduce_rows(const tall_matrix *matrix, reduction kind, int threads, monit
     space->block = TAKE(&memory, double, (size_t)padded *BLOCK_STRIDE);
     space->panel = arena_take_raw(&memory, READ_ROWS, MAX_PANEL_BYTES);
     space->columns = TAKE_RAW(&memory, const void *, padded);
-    for (int j = 0; j < padded && !memory.failed; j++) space->columns[j] = space->block + (ptrdiff_t)j * BLOCK_STRIDE;
+    for (int j = 0; j < padded && !memory.failed; j++)
+      space->columns[j] = space->block + (ptrdiff_t)j * BLOCK_STRIDE;
   }
   status outcome = memory.failed ? STATUS_NO_MEMORY : STATUS_OK;
   if (outcome == STATUS_OK) {
@@ -97,7 +104,8 @@ status reduce_rows(const tall_matrix *matrix, reduction kind, int threads, monit
   for (int run = 1; run < n_runs && monitor_status(watch, outcome) == STATUS_OK; run++) {
     if (kind == REDUCE_TO_QR_FACTOR) outcome = merge_factors(result, &job.triangles[run], watch);
     for (int i = 0; kind == REDUCE_TO_CROSS_PRODUCTS && i < size; i++) {
-      simd()->axpy(1, triangle_row(&job.triangles[run], i) + i, triangle_row(result, i) + i, size - i);
+      simd()->axpy(1, triangle_row(&job.triangles[run], i) + i, triangle_row(result, i) + i,
+                   size - i);
     }
   }
   arena_release(&memory);

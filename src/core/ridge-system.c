@@ -21,7 +21,8 @@ status ridge_system_factor(const kernel_engine *engine, double lambda, const dou
   }
   for (int i = 0; i < n; i++) {
     /* Centred rows make K singular. Adding a constant mends that, and sum(beta) = 0 cancels it. */
-    if (intercept) simd()->axpy(largest > 0 ? largest / n : 1, ones, triangle_row(matrix, i) + i, n - i);
+    if (intercept)
+      simd()->axpy(largest > 0 ? largest / n : 1, ones, triangle_row(matrix, i) + i, n - i);
     triangle_row(matrix, i)[i] += lambda / (weights ? weights[i] : 1);
   }
   const status outcome = triangle_cholesky(matrix, engine->threads, engine->watch);

@@ -107,7 +107,8 @@ row_set row_set_build(const data_matrix *data, int first_row, int n_rows, const 
     double *values = TAKE_RAW(memory, double, (size_t)n_rows *p);
     if (memory->failed) return rows;
     transpose_job job = {data, format, first_row, n_rows, values, norms};
-    threads_run(threads, ceil_div(n_rows, TRANSPOSED_ROWS), 30.0 * n_rows * p, transpose_rows, &job);
+    threads_run(threads, ceil_div(n_rows, TRANSPOSED_ROWS), 30.0 * n_rows * p, transpose_rows,
+                &job);
     rows.values = values;
   }
   for (int i = 0; !memory->failed && i < n_rows; i++) {
@@ -120,7 +121,8 @@ row_set row_set_as_float(const row_set *rows, arena *memory) {
   row_set narrow = *rows;
   const ptrdiff_t count = row_start(rows, rows->n_rows);
   float *values = TAKE_RAW(memory, float, count);
-  for (ptrdiff_t k = 0; values && k < count; k++) values[k] = (float)((const double *)rows->values)[k];
+  for (ptrdiff_t k = 0; values && k < count; k++)
+    values[k] = (float)((const double *)rows->values)[k];
   narrow.element_size = sizeof(float);
   narrow.values = values;
   return narrow;

@@ -22,8 +22,8 @@ typedef struct {
   const ptrdiff_t *starts; /* sparse: compressed rows, with columns in order; NULL if dense */
   const int *columns;
   int longest_row;
-  const double *norms;     /* squared length of each row as stored */
-  const double *centring;  /* centred x'z = stored x'z + centring[x] + centring[z] */
+  const double *norms;    /* squared length of each row as stored */
+  const double *centring; /* centred x'z = stored x'z + centring[x] + centring[z] */
   double largest_norm;
 } row_set;
 

@@ -13,7 +13,8 @@ static status solve_problem(void *context, int index, int thread) {
   svm_result *result = job->result;
   arena memory = {0};
   const task_problem problem = svm_task_problem(job->task, index, &memory);
-  dual_solution solution = {.beta = problem.beta, .residual = problem.residual, .path = index == 0 ? result->path : NULL};
+  dual_solution solution = {
+      .beta = problem.beta, .residual = problem.residual, .path = index == 0 ? result->path : NULL};
   status outcome = STATUS_NO_MEMORY;
   if (!memory.failed) {
     for (int i = 0; i < problem.dual.size; i++) problem.beta[i] = result->beta[problem.cells[i]];
@@ -21,11 +22,13 @@ static status solve_problem(void *context, int index, int thread) {
   }
   for (int i = 0; outcome == STATUS_OK && i < problem.dual.size; i++) {
     result->beta[problem.cells[i]] = problem.beta[i];
-    result->scores[problem.cells[i]] = problem.dual.target[i] - problem.residual[i] + solution.levels[0];
+    result->scores[problem.cells[i]] =
+        problem.dual.target[i] - problem.residual[i] + solution.levels[0];
   }
   if (result->w && outcome == STATUS_OK) {
     const row_set *rows = job->solvers[thread].exact.sources;
-    double *w = memset(result->w + (ptrdiff_t)index * rows->n_columns, 0, sizeof(double) * rows->n_columns);
+    double *w =
+        memset(result->w + (ptrdiff_t)index * rows->n_columns, 0, sizeof(double) * rows->n_columns);
     for (int i = 0; i < problem.dual.size; i++) {
       if (problem.beta[i] != 0) row_add(rows, problem.dual.rows[i], problem.beta[i], w);
     }
@@ -46,7 +49,8 @@ status svm_fit(const svm_task *task, const kernel_spec *kernel, const row_set *r
 
   /* Many problems keep the threads busier side by side than one at a time. */
   const int n_problems = count_pairs(task->n_classes);
-  const bool side_by_side = n_problems >= 3 * control->threads || (n_problems > 1 && task->n_rows < 5000);
+  const bool side_by_side =
+      n_problems >= 3 * control->threads || (n_problems > 1 && task->n_rows < 5000);
   const int n_solvers = side_by_side ? control->threads : 1;
   solver_control each = *control;
   each.threads = side_by_side ? 1 : control->threads;
@@ -55,8 +59,9 @@ status svm_fit(const svm_task *task, const kernel_spec *kernel, const row_set *r
   for (int k = 0; k < n_solvers && !memory.failed; k++) {
     job.solvers[k] = dual_solver_for(kernel, rows, has_float ? &float_rows : NULL, each, &memory);
   }
-  const status outcome = memory.failed ? STATUS_NO_MEMORY
-                                       : monitor_run_jobs(control->watch, n_solvers, n_problems, solve_problem, &job);
+  const status outcome =
+      memory.failed ? STATUS_NO_MEMORY
+                    : monitor_run_jobs(control->watch, n_solvers, n_problems, solve_problem, &job);
   for (int k = 0; job.solvers && k < n_solvers; k++) working_set_release(&job.solvers[k].set);
   arena_release(&memory);
   return outcome;

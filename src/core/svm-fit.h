@@ -10,7 +10,7 @@ typedef struct {
   double *beta, *scores; /* row tables; beta holds a feasible start on entry */
   double *intercepts, *iterations;
   int *endings;
-  double *w; /* for the linear kernel, a column for each problem; otherwise NULL */
+  double *w;         /* for the linear kernel, a column for each problem; otherwise NULL */
   solver_path *path; /* of the first problem */
 } svm_result;
 

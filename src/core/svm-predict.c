@@ -30,19 +30,23 @@ status svm_scores(const support_set *support, const kernel_spec *kernel, const d
   const data_matrix *vectors = &support->vectors;
   const bool sparse = !vectors->columns || !x->columns;
   const coefficient_table table = tabulate(support, &memory);
-  const row_format format = row_format_for(vectors, support->centers, support->multipliers, sparse, &memory);
+  const row_format format =
+      row_format_for(vectors, support->centers, support->multipliers, sparse, &memory);
   const row_set sources = row_set_build(vectors, 0, vectors->n_rows, &format, threads, &memory);
 
   /* New rows are standardised a piece at a time, so memory does not grow with them. */
   const int piece_rows = round_up(1024 + (1 << 19) / (sources.longest_row + 1), MAX_PANEL_WIDTH);
-  for (int first = 0, count = 0; first < x->n_rows && !memory.failed && !watch->interrupted; first += count) {
+  for (int first = 0, count = 0; first < x->n_rows && !memory.failed && !watch->interrupted;
+       first += count) {
     arena piece_memory = {0};
     count = min_int(piece_rows, x->n_rows - first);
     const row_set targets = row_set_build(x, first, count, &format, threads, &piece_memory);
-    const kernel_engine engine = kernel_engine_for(kernel, &targets, &sources, table.n_models, threads, watch, &piece_memory);
+    const kernel_engine engine = kernel_engine_for(kernel, &targets, &sources, table.n_models,
+                                                   threads, watch, &piece_memory);
     memory.failed = piece_memory.failed;
     if (!memory.failed) {
-      kernel_expand(&engine, (row_list){NULL, count}, (row_list){NULL, sources.n_rows}, &table, scores + first, x->n_rows);
+      kernel_expand(&engine, (row_list){NULL, count}, (row_list){NULL, sources.n_rows}, &table,
+                    scores + first, x->n_rows);
     }
     arena_release(&piece_memory);
   }

@@ -14,7 +14,8 @@ void svm_task_index(svm_task *task, arena *memory) {
 
 static task_problem empty_problem(const svm_task *task, int size, arena *memory) {
   task_problem problem = {
-      .dual = {.size = size, .n_groups = task->intercept, .second_group = size, .unit = task->unit}};
+      .dual = {
+          .size = size, .n_groups = task->intercept, .second_group = size, .unit = task->unit}};
   problem.dual.rows = TAKE_RAW(memory, int, size);
   problem.cells = TAKE_RAW(memory, ptrdiff_t, size);
   double **arrays[] = {&problem.dual.target, &problem.dual.lower, &problem.dual.upper,
@@ -46,7 +47,8 @@ static task_problem pair_problem(const svm_task *task, int index, arena *memory)
   task_problem problem = empty_problem(task, size, memory);
   for (int i = 0; !memory->failed && i < size; i++) {
     const bool is_positive = i >= n_negative;
-    const int row = task->by_class[is_positive ? starts[positive] + i - n_negative : starts[negative] + i];
+    const int row =
+        task->by_class[is_positive ? starts[positive] + i - n_negative : starts[negative] + i];
     problem.dual.rows[i] = row;
     problem.cells[i] = row + (ptrdiff_t)task->n_rows * (is_positive ? negative : positive - 1);
     problem.dual.target[i] = is_positive ? 1 : -1;

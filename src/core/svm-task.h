@@ -36,7 +36,7 @@ static inline int pair_of(int n_classes, int own_class, int column) {
 
 typedef struct {
   dual_problem dual;
-  ptrdiff_t *cells; /* where each variable is in a row table */
+  ptrdiff_t *cells;        /* where each variable is in a row table */
   double *beta, *residual; /* zero */
 } task_problem;
 

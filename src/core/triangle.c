@@ -25,7 +25,8 @@ void triangle_add_products(const triangle *matrix, int first_column, const doubl
     }
     ops->f64->tile_product(TILE_DOT, columns + first, step, count, panel, depth, products);
     for (int i = 0; i < count; i++) {
-      ops->axpy(sign, products + (ptrdiff_t)i * width, triangle_row(matrix, first + i) + first_column, end - first_column);
+      ops->axpy(sign, products + (ptrdiff_t)i * width,
+                triangle_row(matrix, first + i) + first_column, end - first_column);
     }
   }
 }
@@ -70,9 +71,11 @@ static void update_panel(void *context, int piece, int thread) {
   (void)thread;
   const cholesky_step *step = context;
   const int width = simd()->f64->width;
-  const int first_column = (ceil_div(step->rest.size, width) - 1 - piece) * width; /* longest first */
+  const int first_column =
+      (ceil_div(step->rest.size, width) - 1 - piece) * width; /* longest first */
   if (monitor_interrupted(step->watch)) return;
-  triangle_add_products(&step->rest, first_column, step->panels + (ptrdiff_t)first_column * BLOCK, step->columns, 1, BLOCK, -1);
+  triangle_add_products(&step->rest, first_column, step->panels + (ptrdiff_t)first_column * BLOCK,
+                        step->columns, 1, BLOCK, -1);
 }
 
 status triangle_cholesky(const triangle *matrix, int threads, monitor *watch) {
@@ -83,7 +86,8 @@ status triangle_cholesky(const triangle *matrix, int threads, monitor *watch) {
                         .columns = TAKE_RAW(&memory, const void *, padded),
                         .watch = watch};
   status result = memory.failed ? STATUS_NO_MEMORY : STATUS_OK;
-  for (int j = 0; j < padded && result == STATUS_OK; j++) step.columns[j] = step.strips + (ptrdiff_t)j * BLOCK;
+  for (int j = 0; j < padded && result == STATUS_OK; j++)
+    step.columns[j] = step.strips + (ptrdiff_t)j * BLOCK;
   for (int first = 0; first < matrix->size && result == STATUS_OK; first += BLOCK) {
     const int left = matrix->size - first - BLOCK;
     step.corner = triangle_part(matrix, first, min_int(BLOCK, matrix->size - first));
@@ -101,7 +105,8 @@ status triangle_cholesky(const triangle *matrix, int threads, monitor *watch) {
   return result;
 }
 
-void triangle_absorb_rows(const triangle *factor, double *block, ptrdiff_t block_stride, int depth) {
+void triangle_absorb_rows(const triangle *factor, double *block, ptrdiff_t block_stride,
+                          int depth) {
   const simd_ops *ops = simd();
   for (int j = 0; j < factor->size; j++) {
     double *row = triangle_row(factor, j), *reflector = block + j * block_stride;
@@ -138,7 +143,8 @@ void triangle_solve_both(const triangle *factor, double *x) {
 
 double triangle_inverse_norm(const triangle *factor, const double *sizes, double *scratch) {
   const int size = factor->size;
-  /* Inverse iteration, from a start that no pattern in the columns is likely to be orthogonal to. */
+  /* Inverse iteration, from a start that no pattern in the columns is likely to be orthogonal to.
+   */
   for (int j = 0; j < size; j++) scratch[j] = sin(1 + (double)j * j) + 0.25;
   double length = sqrt(simd()->dot(scratch, scratch, size));
   for (int round = 0; round < 3 && size > 0; round++) {

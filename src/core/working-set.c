@@ -14,7 +14,8 @@ static bool reserve(working_set *set, int size, const precision_ops *ops) {
     set->candidates = TAKE_RAW(memory, keyed_item, 2 * padded);
     set->block.group = TAKE_RAW(memory, int, padded);
     set->block.scratch = TAKE_RAW(memory, double, SMO_SCRATCH_ARRAYS *padded);
-    double **arrays[] = {&set->block.beta, &set->block.lower, &set->block.upper, &set->block.residual};
+    double **arrays[] = {&set->block.beta, &set->block.lower, &set->block.upper,
+                         &set->block.residual};
     for (int k = 0; k < 4; k++) *arrays[k] = TAKE_RAW(memory, double, padded);
   }
   const size_t bytes = (size + 1) * (padded + 16) * ops->element_size;
@@ -43,7 +44,8 @@ static void enlist(working_set *set, dual_state *state, top_k *best, int round) 
 static void choose_members(working_set *set, dual_state *state, int size, int round) {
   const dual_problem *active = &state->active;
   set->count = 0;
-  top_k best = top_k_start(set->candidates, state->n_free <= size * 3 / 4 ? state->n_free : size / 2);
+  top_k best =
+      top_k_start(set->candidates, state->n_free <= size * 3 / 4 ? state->n_free : size / 2);
   for (int i = 0; i < active->size; i++) {
     if (state->gains[i] == state->losses[i]) top_k_offer(&best, state->entered[i], i);
   }
@@ -70,7 +72,8 @@ static void fill_kernel(working_set *set, const dual_state *state, const kernel_
   kernel_square_block(engine, (row_list){set->rows, count}, block->kernel, block->stride);
   for (int k = 0; k < block->size; k++) {
     const int from = k < count ? count : 0;
-    memset((char *)block->kernel + (k * block->stride + from) * size, 0, (block->padded_size - from) * size);
+    memset((char *)block->kernel + (k * block->stride + from) * size, 0,
+           (block->padded_size - from) * size);
   }
   set->engine = engine;
 }
@@ -83,7 +86,8 @@ bool working_set_load(working_set *set, dual_state *state, const kernel_engine *
     if (size < active->size) {
       choose_members(set, state, size, round);
     } else {
-      for (set->count = 0; set->count < active->size; set->count++) set->members[set->count] = set->count;
+      for (set->count = 0; set->count < active->size; set->count++)
+        set->members[set->count] = set->count;
     }
     fill_kernel(set, state, engine);
   }

@@ -72,7 +72,7 @@ static TARGET void NAME(apply_link)(const kernel_link *link, const void *product
                                     int count, void *out, ptrdiff_t out_stride) {
   real offsets[WIDTH];
   for (int lane = 0; lane < WIDTH; lane++) offsets[lane] = (real)lane_offsets[lane];
-  /* Each case is compiled apart, with no branch left in its loop. */
+    /* Each case is compiled apart, with no branch left in its loop. */
 #define LINK_CASE(kind)                                                                            \
   case kind:                                                                                       \
     NAME(link_rows)(kind, link, products, row_offsets, offsets, count, out, out_stride);           \

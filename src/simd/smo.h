@@ -97,7 +97,8 @@ static TARGET int NAME(smo)(dual_block *block, double violation, double goal, in
       const vec change = NAME(load)(raised + k) - NAME(load)(lowered + k);
       const vec updated = NAME(load)(residual + k) - (moved * change + level);
       NAME(store)(residual + k, updated);
-      best = NAME(max)(best, NAME(tagged)(updated + NAME(load)(rise + k), positions, position_mask));
+      best =
+          NAME(max)(best, NAME(tagged)(updated + NAME(load)(rise + k), positions, position_mask));
     }
     const int i = NAME(best_position)(best, position_mask);
     const real top = residual[i] + rise[i];
@@ -114,8 +115,8 @@ static TARGET int NAME(smo)(dual_block *block, double violation, double goal, in
       const vec gain = slope * slope / NAME(max)(curvature, NAME(splat)(least_curvature));
       widest = NAME(max)(widest, slope);
       /* The constant keeps a zero gain from becoming subnormal once tagged. */
-      best = NAME(max)(best, NAME(tagged)(gain + (real)BY_PRECISION(1e-36, 1e-300), positions,
-                                          position_mask));
+      best = NAME(max)(
+          best, NAME(tagged)(gain + (real)BY_PRECISION(1e-36, 1e-300), positions, position_mask));
     }
     const int j = NAME(best_position)(best, position_mask);
     const real slope = top - (residual[j] + fall[j]);

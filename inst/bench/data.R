@@ -1,0 +1,56 @@
+# Each data set is a function that returns `x` and `y`.
+
+skip_case <- function() {
+  stop(errorCondition("The data is not here.", class = "bench_skip"))
+}
+
+reference_data <- function(name) {
+  file <- file.path(Sys.getenv("KARUSH_REFERENCE_DATA"), "svm", paste0(name, ".rds"))
+  if (!file.exists(file)) {
+    skip_case()
+  }
+  loadNamespace("Matrix")
+  readRDS(file)
+}
+
+package_data <- function(name, package, response) {
+  if (!requireNamespace(package, quietly = TRUE)) {
+    skip_case()
+  }
+  table <- get(utils::data(list = name, package = package, envir = environment()))
+  list(x = data.matrix(table[names(table) != response]), y = table[[response]])
+}
+
+generated_data <- function(name, ...) {
+  if (!requireNamespace("mlbench", quietly = TRUE)) {
+    skip_case()
+  }
+  made <- getExportedValue("mlbench", paste0("mlbench.", name))(...)
+  list(x = made$x, y = if (is.null(made$classes)) made$y else made$classes)
+}
+
+data_sets <- c(
+  list(
+    spam = function() package_data("spam", "kernlab", "type"),
+    letter = function() package_data("LetterRecognition", "mlbench", "lettr"),
+    letter2 = function() within(data_sets$letter(), y <- factor(as.integer(y) > 13)),
+    friedman1 = function() generated_data("friedman1", 20000),
+    threenorm = function() generated_data("threenorm", 20000, d = 100)
+  ),
+  sapply(
+    c("a9a", "w8a", "news20", "cadata", "cpusmall", "pendigits", "svmguide1", "leukemia"),
+    function(name) function() reference_data(name),
+    simplify = FALSE
+  )
+)
+
+# Dense columns, and a numeric response, are standardised once, so every peer solves one problem.
+standardised <- function(data) {
+  if (is.matrix(data$x)) {
+    data$x <- scale(data$x)[,]
+  }
+  if (is.numeric(data$y)) {
+    data$y <- as.vector(scale(data$y))
+  }
+  data[c("x", "y")]
+}

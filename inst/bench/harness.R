@@ -1,0 +1,118 @@
+# A suite is a named list of cases. A case is a function that prepares its data and returns a named
+# list of contenders, karush first, or NULL if it cannot run.
+
+# `run()` is what is timed. `objective(result)` says how good its answer is; lower is better.
+contender <- function(run, objective = function(result) NA, package = "base") {
+  list(package = package, measure = function() {
+    timed <- median_time(run)
+    c(seconds = timed$seconds, objective = objective(timed$result))
+  })
+}
+
+# The median of up to five timings, fewer once they have taken three seconds. A very quick call is
+# repeated within each timing.
+median_time <- function(run) {
+  result <- NULL
+  time_calls <- function(count) {
+    start <- Sys.time()
+    for (k in seq_len(count)) {
+      result <<- run()
+    }
+    as.numeric(Sys.time() - start, units = "secs") / count
+  }
+  gc()
+  times <- time_calls(1)
+  count <- 1
+  if (times < 0.3) {
+    count <- ceiling(0.02 / time_calls(1))
+    times <- NULL
+  }
+  while (length(times) < 5 && sum(times) < 3) {
+    times <- c(times, time_calls(count))
+  }
+  list(seconds = stats::median(times), result = result)
+}
+
+run_suite <- function(suite, cases, peer_pattern) {
+  cat(sprintf(
+    "\n%-34s %-16s %9s %9s %7s %15s %15s\n",
+    toupper(suite),
+    "peer",
+    "karush s",
+    "peer s",
+    "ratio",
+    "our objective",
+    "peer's"
+  ))
+  rows <- NULL
+  for (name in names(cases)) {
+    set.seed(1)
+    contenders <- tryCatch(cases[[name]](), bench_skip = function(reason) NULL)
+    if (is.null(contenders)) {
+      cat(sprintf("%-34s skipped: its data is not here\n", name))
+      next
+    }
+    ours <- contenders[[1]]$measure()
+    for (peer in grep(peer_pattern, names(contenders)[-1], value = TRUE)) {
+      if (
+        is.null(contenders[[peer]]) || !requireNamespace(contenders[[peer]]$package, quietly = TRUE)
+      ) {
+        next
+      }
+      theirs <- contenders[[peer]]$measure()
+      row <- data.frame(
+        suite,
+        case = name,
+        peer,
+        seconds = ours[[1]],
+        peer_seconds = theirs[[1]],
+        ratio = theirs[[1]] / ours[[1]],
+        objective = ours[[2]],
+        peer_objective = theirs[[2]]
+      )
+      cat(do.call(sprintf, c("%-34s %-16s %9.3g %9.3g %7.1f %15.9g %15.9g\n", unname(row[-1]))))
+      rows <- rbind(rows, row)
+    }
+  }
+  for (peer in unique(rows$peer)) {
+    ratios <- rows$ratio[rows$peer == peer]
+    cat(sprintf(
+      "Against %s: geometric mean %.1fx, least %.1fx\n",
+      peer,
+      exp(mean(log(ratios))),
+      min(ratios)
+    ))
+  }
+  rows
+}
+
+describe_machine <- function() {
+  processor <- if (file.exists("/proc/cpuinfo")) {
+    fields <- grep("^(model name|cpu family)", readLines("/proc/cpuinfo", 10), value = TRUE)
+    paste(gsub("\\s+:", "", fields), collapse = ", ")
+  }
+  peers <- Filter(
+    function(name) nzchar(system.file(package = name)),
+    c("e1071", "kernlab", "LiblineaR", "RcppEigen")
+  )
+  writeLines(c(
+    paste0(
+      "Processor: ",
+      processor,
+      "; ",
+      karush_build()$selected,
+      ", ",
+      karush_build()$threads,
+      " threads"
+    ),
+    paste0(R.version.string, "; BLAS: ", basename(extSoftVersion()[["BLAS"]])),
+    paste(
+      "Peers:",
+      paste(
+        peers,
+        vapply(peers, function(name) format(utils::packageVersion(name)), ""),
+        collapse = ", "
+      )
+    )
+  ))
+}

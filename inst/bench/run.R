@@ -1,0 +1,37 @@
+# Times karush beside its peers, and prints the ratio and both objectives.
+#
+#   Rscript inst/bench/run.R [SUITE ...] [--only=PATTERN] [--peers=PATTERN] [--threads=N] [--csv=FILE]
+#
+# A suite is a file suite-NAME.R in this folder; with none named, all run. Cases that need the
+# reference data are skipped unless KARUSH_REFERENCE_DATA names its folder, and a peer is skipped
+# if it is not installed.
+library(karush)
+
+bench_folder <- dirname(sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)))
+for (file in c("harness.R", "data.R")) {
+  source(file.path(bench_folder, file))
+}
+
+arguments <- commandArgs(trailingOnly = TRUE)
+option <- function(name, default) {
+  prefix <- paste0("^--", name, "=")
+  c(sub(prefix, "", grep(prefix, arguments, value = TRUE)), default)[1]
+}
+options(karush.threads = as.numeric(option("threads", "2")), width = 160)
+
+suites <- grep("^--", arguments, value = TRUE, invert = TRUE)
+if (length(suites) == 0) {
+  suites <- gsub("^suite-|\\.R$", "", list.files(bench_folder, "^suite-"))
+}
+describe_machine()
+results <- NULL
+for (suite in suites) {
+  cases <- source(file.path(bench_folder, paste0("suite-", suite, ".R")))$value
+  results <- rbind(
+    results,
+    run_suite(suite, cases[grepl(option("only", ""), names(cases))], option("peers", ""))
+  )
+}
+if (nzchar(option("csv", ""))) {
+  utils::write.csv(results, option("csv", ""), row.names = FALSE)
+}

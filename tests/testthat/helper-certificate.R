@@ -1,0 +1,50 @@
+# Kernels and certificates in plain R, sharing nothing with the package.
+
+plain_kernel <- function(x, z = x, kernel = "radial", gamma = 1 / ncol(x), degree = 3, coef0 = 0) {
+  products <- tcrossprod(x, z)
+  distances <- Reduce(`+`, lapply(seq_len(ncol(x)), function(j) outer(x[, j], z[, j], `-`)^2))
+  unname(switch(
+    kernel,
+    linear = products,
+    polynomial = (gamma * products + coef0)^degree,
+    radial = exp(-gamma * distances),
+    sigmoid = tanh(gamma * products + coef0),
+    laplace = exp(-gamma * sqrt(distances))
+  ))
+}
+
+# For a two-class or regression model fitted with scale = FALSE. `gram` is its kernel matrix.
+plain_certificate <- function(fit, x, y, gram, bounds, epsilon = 0, intercept = TRUE) {
+  table <- multipliers(fit)
+  if (is.factor(y)) {
+    target <- ifelse(y == levels(y)[2], 1, -1)
+    error <- target - predict(fit, x, type = "decision")
+    beta <- target * table$alpha
+    slack <- pmax(target * error, 0)
+    upper <- bounds * (target > 0)
+    lower <- -bounds * (target < 0)
+  } else {
+    target <- y
+    error <- y - predict(fit, x)
+    beta <- table$alpha - table$alpha_star
+    slack <- pmax(abs(error) - epsilon, 0)
+    upper <- bounds
+    lower <- -bounds
+  }
+  expansion <- drop(gram %*% beta)
+  primal <- sum(beta * expansion) / 2 + sum(bounds * slack)
+  dual <- sum(target * beta - epsilon * abs(beta)) - sum(beta * expansion) / 2
+  gain <- (error - ifelse(beta >= 0, epsilon, -epsilon))[beta < upper]
+  loss <- (error + ifelse(beta <= 0, epsilon, -epsilon))[beta > lower]
+  list(
+    primal = primal,
+    dual = dual,
+    relative_gap = (primal - dual) / primal,
+    slack = slack,
+    violation = (max(gain, 0) - min(loss, 0)) / if (is.factor(y)) 1 else stats::sd(y),
+    feasible = all(beta >= lower & beta <= upper) &&
+      (!intercept || abs(sum(beta)) <= 1e-9 * sum(abs(beta))),
+    # The predictions must be the expansion plus one constant.
+    mismatch = diff(range(target - error - expansion, if (!intercept) 0))
+  )
+}
