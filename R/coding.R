@@ -47,8 +47,10 @@ describe_factor <- function(values, label, contrast) {
     abort(
       "too_large",
       c(
-        "Column {.var {label}} has {format_count(length(levels))} levels in {count_of(length(values), 'row')}.",
-        i = "If it identifies rows, leave it out. If it holds numbers, convert it with {.fn as.numeric}."
+        "Column {.var {label}} has {format_count(length(levels))} levels in \\
+        {count_of(length(values), 'row')}.",
+        i = "If it identifies rows, leave it out. If it holds numbers, convert it with \\
+        {.fn as.numeric}."
       )
     )
   }
@@ -194,7 +196,8 @@ level_codes <- function(values, levels, label, allow_unseen = FALSE) {
     abort(
       "new_data",
       c(
-        "Column {.var {label}} has a level that was not seen in training: {some_of(unique(as.character(values[unseen])))}.",
+        "Column {.var {label}} has a level that was not seen in training: \\
+        {some_of(unique(as.character(values[unseen])))}.",
         i = "See {rows_named(unseen)}. The levels seen were {some_of(levels)}."
       )
     )
@@ -238,7 +241,8 @@ numeric_values <- function(values, description, label) {
   if (NCOL(values) != length(suffixes) || length(dim(values)) > 2) {
     abort(
       "new_data",
-      "{.var {label}} had {count_of(length(suffixes), 'column')} in training, but now has {NCOL(values)}."
+      "{.var {label}} had {count_of(length(suffixes), 'column')} in training, but now has \\
+      {NCOL(values)}."
     )
   }
   if (length(suffixes) == 1) {

@@ -20,7 +20,8 @@ match_columns <- function(wanted, n_wanted, given, n_given, name) {
   if (anyDuplicated(wanted)) {
     abort(
       "new_data",
-      "The training columns had repeated names, so {.arg {name}} must have the same columns in the same order."
+      "The training columns had repeated names, so {.arg {name}} must have the same columns in \\
+      the same order."
     )
   }
   positions
@@ -140,7 +141,8 @@ replay_training <- function(model, x, y, data) {
   if (n != model$n_given && n != length(model$rows)) {
     abort(
       "new_data",
-      "The model was fitted to {count_of(model$n_given, 'row')}, but this data has {format_count(n)}."
+      "The model was fitted to {count_of(model$n_given, 'row')}, but this data has \\
+      {format_count(n)}."
     )
   }
   y <- one_per_row(y, n, "y")

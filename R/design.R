@@ -120,16 +120,19 @@ check_finite_predictors <- function(x, coding, rows) {
   abort(
     "data",
     c(
-      "There are missing values in {some_of(column_names(coding, found$columns))}: {rows_named(rows[found$rows])}.",
+      "There are missing values in {describe_entries(found, coding, rows)}.",
       i = "Remove or fill them, or use a formula, whose {.arg na.action} drops such rows."
     )
   )
 }
 
 abort_infinite <- function(x, coding, rows, kind) {
-  found <- locate_entries(x, is.infinite)
   abort(
     kind,
-    "There are infinite values in {some_of(column_names(coding, found$columns))}: {rows_named(rows[found$rows])}."
+    "There are infinite values in {describe_entries(locate_entries(x, is.infinite), coding, rows)}."
   )
+}
+
+describe_entries <- function(found, coding, rows) {
+  paste0(some_of(column_names(coding, found$columns)), ": ", rows_named(rows[found$rows]))
 }

@@ -173,7 +173,8 @@ warn_about_lm <- function(model, solver) {
       "rank_deficient",
       c(
         if (wide) {
-          "There are more coefficients ({model$x$p + model$intercept}) than rows ({model$x$n}), so the columns depend on each other: {some_of(names)}."
+          "There are more coefficients ({model$x$p + model$intercept}) than rows ({model$x$n}), \\
+          so the columns depend on each other: {some_of(names)}."
         } else {
           "These columns are constant or depend on each other: {some_of(names, 20)}."
         },

@@ -24,7 +24,8 @@
 #' fit
 #' predict(fit, data.frame(speed = c(10, 20)))
 #'
-#' small <- fit_svr(0:4, c(2, 4, 7, 4, 9), kernel = "linear", cost = 2, epsilon = 0.5, scale = FALSE)
+#' y <- c(2, 4, 7, 4, 9)
+#' small <- fit_svr(0:4, y, kernel = "linear", cost = 2, epsilon = 0.5, scale = FALSE)
 #' coef(small)
 #' multipliers(small)
 #' @export

@@ -101,7 +101,8 @@ one_per_row <- function(values, n, name) {
   if (length(values) != n) {
     abort(
       "data",
-      "{.var {name}} has {count_of(length(values), 'value')}, but the data has {count_of(n, 'row')}."
+      "{.var {name}} has {count_of(length(values), 'value')}, but the data has \\
+      {count_of(n, 'row')}."
     )
   }
   values
@@ -122,7 +123,8 @@ evaluate_variables <- function(labels, calls, columns, n, env, kind) {
     if (NROW(variables[[k]]) != n) {
       abort(
         kind,
-        "{.var {labels[k]}} has {count_of(NROW(variables[[k]]), 'value')}, but the data has {count_of(n, 'row')}."
+        "{.var {labels[k]}} has {count_of(NROW(variables[[k]]), 'value')}, but the data has \\
+        {count_of(n, 'row')}."
       )
     }
   }

@@ -95,7 +95,8 @@ new_row_weights <- function(model, weights, n, training) {
   if (!training && !is.null(model$weights)) {
     warn(
       "assumed_weights",
-      "The fit has weights, and the intervals assume that each new row has weight 1; see {.arg weights}."
+      "The fit has weights, and the intervals assume that each new row has weight 1; see \\
+      {.arg weights}."
     )
   }
   if (training) model$weights %||% 1 else 1

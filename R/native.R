@@ -11,7 +11,7 @@ native <- function(entry, ..., control = NULL) {
   if (isTRUE(control$progress)) {
     control$report <- progress_reporter(control$tol, environment())
   }
-  .Call(entry, list(..., control = control))
+  .Call(dontCheck(entry), list(..., control = control))
 }
 
 # The solver calls the result about ten times a second. The bar ends when `frame` does.
@@ -49,7 +49,8 @@ abort_status <- function(status) {
       "numerical",
       c(
         "The values are too large for double precision.",
-        i = "Use {.code scale = TRUE}, or smaller units, {.arg cost}, {.arg gamma} or {.arg degree}."
+        i = "Use {.code scale = TRUE}, or smaller units, {.arg cost}, {.arg gamma} or \\
+        {.arg degree}."
       )
     ),
     abort("numerical", "A matrix factorisation failed.")

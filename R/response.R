@@ -31,14 +31,16 @@ present_classes <- function(y, name) {
   if (length(present) < 2) {
     abort(
       "data",
-      "{.var {name}} has only one class with any weight, {some_of(levels(y)[present])}; at least two are needed."
+      "{.var {name}} has only one class with any weight, {some_of(levels(y)[present])}; at \\
+      least two are needed."
     )
   }
   if (length(present) > max_classes || length(present) > max(100, length(y) / 2)) {
     abort(
       "too_large",
       c(
-        "{.var {name}} has {format_count(length(present))} classes in {count_of(length(y), 'row')}.",
+        "{.var {name}} has {format_count(length(present))} classes in \\
+        {count_of(length(y), 'row')}.",
         i = "The limit is {max_classes} classes and, past 100, one for every two rows.",
         i = "For a numeric response use {.fn fit_svr}."
       )

@@ -105,7 +105,8 @@ fit <- fit_svr(dist ~ speed, cars, cost = 10)
 fit
 predict(fit, data.frame(speed = c(10, 20)))
 
-small <- fit_svr(0:4, c(2, 4, 7, 4, 9), kernel = "linear", cost = 2, epsilon = 0.5, scale = FALSE)
+y <- c(2, 4, 7, 4, 9)
+small <- fit_svr(0:4, y, kernel = "linear", cost = 2, epsilon = 0.5, scale = FALSE)
 coef(small)
 multipliers(small)
 }

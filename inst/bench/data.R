@@ -47,7 +47,7 @@ data_sets <- c(
 # Dense columns, and a numeric response, are standardised once, so every peer solves one problem.
 standardised <- function(data) {
   if (is.matrix(data$x)) {
-    data$x <- scale(data$x)[,]
+    data$x <- matrix(scale(data$x), nrow(data$x))
   }
   if (is.numeric(data$y)) {
     data$y <- as.vector(scale(data$y))

@@ -1,6 +1,7 @@
 # Times karush beside its peers, and prints the ratio and both objectives.
 #
-#   Rscript inst/bench/run.R [SUITE ...] [--only=PATTERN] [--peers=PATTERN] [--threads=N] [--csv=FILE]
+#   Rscript inst/bench/run.R [SUITE ...] [--only=PATTERN] [--peers=PATTERN]
+#     [--threads=N] [--csv=FILE]
 #
 # A suite is a file suite-NAME.R in this folder; with none named, all run. Cases that need the
 # reference data are skipped unless KARUSH_REFERENCE_DATA names its folder, and a peer is skipped

@@ -29,7 +29,7 @@ void optimal_levels(const dual_problem *problem, const double *beta, const doubl
     }
   }
   levels[0] = levels[1] = 0;
-  for (int group = 0; group < problem->n_groups; group++) {
+  for (int group = 0; group < min_int(problem->n_groups, 2); group++) {
     const double low = bounds[group].highest_gain, high = bounds[group].lowest_loss;
     if (free_count[group] > 0) {
       levels[group] = free_sum[group] / free_count[group];

@@ -136,7 +136,7 @@ static void sparse_scores(void *context, int model, int thread) {
     const double center = column.count == n ? job->centers[j] : 0;
     shared += (job->centers[j] - center) * coefficient;
     for (int k = 0; k < column.count; k++) {
-      scores[column.rows[k]] += (column.values[k] - center) * coefficient;
+      scores[slice_row(&column, k)] += (column.values[k] - center) * coefficient;
     }
   }
   for (int i = 0; i < n; i++) scores[i] -= shared;

@@ -110,7 +110,7 @@ static status refine(direct_run *run) {
                                  run->control->threads, run->control->watch, &solution->evaluation);
     if (outcome != STATUS_OK) return outcome;
     if (!isfinite(solution->evaluation.mean_square)) return STATUS_OVERFLOW;
-    if (solution->method == LS_DUAL) {
+    if (run->beta) {
       propose_dual(run);
     } else {
       outcome = propose_primal(run);
@@ -299,6 +299,7 @@ status ls_solve_direct(const ls_problem *problem, const solver_control *control,
                                 : solve_by_cholesky(&run);
     if (outcome != STATUS_LAPACK_FAILED) return outcome;
     solution->method = LS_QR;
+    run.beta = NULL;
   }
   return primal_fits ? solve_by_qr(&run) : solve_wide_by_qr(&run);
 }

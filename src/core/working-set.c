@@ -50,7 +50,7 @@ static void choose_members(working_set *set, dual_state *state, int size, int ro
     if (state->gains[i] == state->losses[i]) top_k_offer(&best, state->entered[i], i);
   }
   enlist(set, state, &best, 0);
-  for (int list = 2 * max_int(active->n_groups, 1); list > 0; list--) {
+  for (int list = active->n_groups == 2 ? 4 : 2; list > 0; list--) {
     const int group = list > 2, end = group ? active->size : active->second_group;
     const double *rates = list % 2 ? state->gains : state->losses, sign = list % 2 ? 1 : -1;
     best = top_k_start(set->candidates, (size - set->count) / list);
