@@ -11,6 +11,12 @@
 #' @param cache_mb A positive number: the most megabytes of kernel values that the kernel solver
 #'   keeps for each problem in progress. Hard problems take as much again for a Cholesky factor.
 #' @param progress `TRUE` or `FALSE`: whether a long fit shows a progress bar, with the gap left.
+#' @param step A positive number, or `NULL` to have it chosen: the step of `solver = "gd"` or
+#'   `"sgd"`. See [fit_lm()].
+#' @param start Where an iterative solver of [fit_lm()] starts: a numeric vector like its [coef()],
+#'   an earlier fit, or `NULL` for zero.
+#' @param batch_size A positive whole number, or `NULL` to have it chosen: the most rows in a batch
+#'   of `solver = "sgd"`.
 #' @param ... Must be empty.
 #' @return A list of class `karush_control`, for the `control` argument of a fitting function.
 #' @examples
@@ -24,6 +30,9 @@ fit_control <- function(
   threads = getOption("karush.threads", 2),
   cache_mb = 256,
   progress = interactive(),
+  step = NULL,
+  start = NULL,
+  batch_size = NULL,
   ...
 ) {
   check_no_dots(...)
@@ -35,7 +44,10 @@ fit_control <- function(
     max_time = check_number(max_time, above = 0, infinite = TRUE),
     threads = check_threads(threads),
     cache_mb = check_number(cache_mb, above = 0),
-    progress = check_flag(progress)
+    progress = check_flag(progress),
+    step = if (!is.null(step)) check_number(step, above = 0),
+    start = start,
+    batch_size = if (!is.null(batch_size)) check_number(batch_size, least = 1, whole = TRUE)
   )
   class(control) <- "karush_control"
   control
@@ -45,10 +57,16 @@ check_threads <- function(threads) {
   min(check_number(threads, least = 1, whole = TRUE), 1024)
 }
 
-# Checks `control`, and makes every compiled call use its threads until the fit returns.
-local_control <- function(control, frame = parent.frame()) {
+# Checks `control`, and makes every compiled call use its threads until the fit returns. `uses`
+# names the optional settings that the solver reads; giving another is an error.
+local_control <- function(control, uses = NULL, frame = parent.frame()) {
   if (!inherits(control, "karush_control")) {
     abort_argument("control", "a result of `fit_control()`", control)
+  }
+  for (setting in setdiff(c("step", "start", "batch_size"), uses)) {
+    if (!is.null(control[[setting]])) {
+      abort("argument", "{.arg control} sets {.arg {setting}}, which this solver does not use.")
+    }
   }
   rlang::local_options(karush.threads = control$threads, .frame = frame)
 }

@@ -15,12 +15,41 @@
 #' coefficients are as accurate as the data allows. Their default `tol` is 1e-10. With more columns
 #' than rows, `"auto"` and `"normal"` solve the smaller, dual, system.
 #'
+#' @section Iterative solvers:
+#' These only multiply by the data, so they never make sparse input dense. They resume from
+#' `fit_control(start = )`, and [solver_path()] shows their progress. `"auto"` takes `"cg"` for a
+#' sparse `x` with over 1,000 rows and columns.
+#'
+#' | `solver` | Method | An iteration | `tol` | `max_iter` |
+#' |---|---|---|---|---|
+#' | `"gd"` | gradient descent with momentum | one gradient | 1e-8 | 10,000 |
+#' | `"sgd"` | mini-batches, a falling step, averaging | an epoch | 1e-2 | max(1e7 / n, 1000) |
+#' | `"cg"` | conjugate gradients | one gradient | 1e-9 | 10,000 |
+#'
+#' By default each works on centred and scaled columns and picks its own step. `"sgd"` also goes on
+#' until the loss looks to be within `0.3 * tol` of its least, relative; its batches follow
+#' [set.seed()].
+#'
+#' Given `fit_control(step = )`, `"gd"` is the plain update `w - step * gradient` on the data as
+#' given, with the intercept as one more coefficient. `"sgd"` is then the same update with a batch's
+#' average gradient, which estimates the gradient divided by the number of rows; it stalls at a
+#' noise floor. A step that diverges is an error that gives the largest stable one.
+#'
+#' @section Ridge:
+#' `lambda` is solved for in the primal or the dual, whichever is smaller. For glmnet's ridge
+#' (`alpha = 0`, `standardize = FALSE`) with penalty `g`, use `lambda = n * g / s`, where `n` is the
+#' number of rows and `s` is `sqrt(mean((y - mean(y))^2))`.
+#'
 #' @section Dependent columns:
 #' A column depends on others if it is within rounding error of their span. Its units and offset do
 #' not decide that. Many `w` then fit equally well, and the one of least norm is returned, as the
 #' pseudo-inverse would give; the intercept is outside that norm. A warning names the columns, and
 #' coefficients that the data does not determine get no standard error. [lm()] differs: it sets
 #' some of them to `NA`.
+#'
+#' An iterative solver keeps whatever part of `start` the data cannot see. With a `step`, and in
+#' `"sgd"` on over a million values, it does not look for dependent columns; `"sgd"` then finds the
+#' least norm of the standardised coefficients.
 #'
 #' @inheritParams fit_svm
 #' @param y A numeric vector: the response.
@@ -29,8 +58,8 @@
 #' @param scale `TRUE` or `FALSE`: whether the penalty and the least norm apply to the coefficients
 #'   of standardised numeric columns. It changes nothing else.
 #' @param contrasts A named list that gives factors their contrasts, as for [lm()], or `NULL`.
-#' @return A model of class `karush_lm`. See [predict.karush_lm()], [summary.karush_lm()], [kkt()]
-#'   and [karush-methods].
+#' @return A model of class `karush_lm`. See [predict.karush_lm()], [summary.karush_lm()], [kkt()],
+#'   [lm-inference] and [karush-methods].
 #' @examples
 #' fit <- fit_lm(mpg ~ wt + factor(cyl), mtcars)
 #' fit
@@ -56,9 +85,6 @@ fit_lm.formula <- function(formula, data, weights, subset, na.action, ...) {
   )
 }
 
-# In the order of ls_method in src/core/ls-direct.h. The last is never asked for by name.
-lm_methods <- c("auto", "normal", "qr", "svd", "gd", "sgd", "cg", "dual")
-
 #' @rdname fit_lm
 #' @export
 fit_lm.default <- function(
@@ -74,9 +100,18 @@ fit_lm.default <- function(
   control = fit_control()
 ) {
   check_no_dots(...)
-  local_control(control)
   lambda <- check_number(lambda, least = 0)
-  solver <- check_choice(solver, lm_methods[1:4])
+  solver <- check_choice(solver, lm_methods[1:7])
+  local_control(
+    control,
+    switch(
+      solver,
+      gd = c("start", "step"),
+      sgd = c("start", "step", "batch_size"),
+      cg = ,
+      auto = "start"
+    )
+  )
   scale <- check_flag(scale)
   frame <- training_frame(x, y, weights)
   design <- new_design(frame, numeric_response, intercept, check_contrasts(contrasts, frame$layout))
@@ -85,10 +120,10 @@ fit_lm.default <- function(
   model$call <- model_call("fit_lm", x, match.call())
   model$row_names <- frame$row_names
   model$lambda <- lambda
-  model$units <- rep(1, design$x$p)
-  if (scale) {
-    multipliers <- learn_scaling(design, scale, shift_free = FALSE)$multipliers
-    model$units[multipliers > 0] <- 1 / multipliers[multipliers > 0]
+  model$units <- if (scale) {
+    coefficient_units(learn_scaling(design, scale, shift_free = FALSE))
+  } else {
+    rep(1, design$x$p)
   }
   model$x <- design$x
   model$ignored_x <- design$ignored$x
@@ -118,24 +153,16 @@ native_lm_problem <- function(model, design) {
 }
 
 solve_lm <- function(model, design, solver, control) {
-  x <- design$x
-  check_table_size(3 * as.double(min(x$n, x$p))^2, "A direct solver", "Use fewer columns.")
-  control <- with_defaults(control, tol = 1e-10, max_iter = 30)
-  solved <- native(
-    ffi_lm_fit,
-    problem = native_lm_problem(model, design),
-    method = match(solver, lm_methods) - 1L,
-    control = control
+  solved <- run_lm_solver(
+    native_lm_problem(model, design),
+    solver,
+    control,
+    lm_start(model, control$start)
   )
   model$b <- solved$coefficients[1]
   model$w <- solved$coefficients[-1]
-  model$solver <- list(
-    name = lm_methods[solved$method + 1],
-    tol = control$tol,
-    iterations = solved$iterations,
-    endings = solved$ending
-  )
-  model$certificate <- lm_certificate(solved, control$tol)
+  model$solver <- solved$solver
+  model$certificate <- lm_certificate(solved, solved$solver$tol)
   model$factor <- lm_factor(solved)
   model$residuals <- solved$residuals
   if (!is.null(design$ignored)) {
@@ -195,13 +222,6 @@ warn_about_lm <- function(model, solver) {
   )
 }
 
-#' @rdname karush-methods
-#' @export
-residuals.karush_lm <- function(object, ...) {
-  check_no_dots(...)
-  per_training_row(check_model(object), object$residuals)
-}
-
 #' @export
 fitted.karush_lm <- function(object, ...) {
   check_no_dots(...)
@@ -219,22 +239,19 @@ coefficient_names <- function(model) {
 }
 
 describe_lm <- function(model) {
-  method <- switch(
-    model$solver$name,
-    normal = "the normal equation",
-    dual = "the dual normal equation",
-    qr = "QR",
-    svd = "the SVD"
-  )
   title <- if (model$lambda > 0) {
     paste0("Ridge regression (lambda ", format(model$lambda), ")")
   } else {
     "Least squares"
   }
-  rank <- if (model$lambda == 0 && length(dependent_columns(model)) > 0) {
+  rank <- if (length(model$factor$dependent) > 0) {
     paste("rank", lm_rank(model) - model$intercept)
   }
-  c(paste(title, "by", method), describe_data(model, rank), describe_verdict(model$certificate))
+  c(
+    paste(title, "by", describe_lm_solver(model$solver)),
+    describe_data(model, rank),
+    describe_verdict(model$certificate)
+  )
 }
 
 #' @export

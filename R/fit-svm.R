@@ -47,7 +47,7 @@
 #' @param scale `TRUE` or `FALSE`: whether to standardise the numeric columns.
 #' @param control A list from [fit_control()].
 #' @return A model of class `karush_svm`. See [predict.karush_svm()], [kkt()], [multipliers()],
-#'   [coef.karush_support_vector()] and [karush-methods].
+#'   [coef.karush_kernel()] and [karush-methods].
 #' @examples
 #' fit <- fit_svm(Species ~ ., iris)
 #' fit
@@ -108,7 +108,7 @@ fit_svm.default <- function(
   model$response <- list(center = 0, scale = 1, unit = 1)
   model <- solve_support_vectors(add_kernel(model, design, kernel, scale), design, control)
   model$fitted <- training_classes(model, design)
-  new_model(model, c("karush_svm", "karush_support_vector"))
+  new_model(model, c("karush_svm", "karush_support_vector", "karush_kernel"))
 }
 
 # The row table of each row's label, -1 or +1, in its problems.
@@ -152,9 +152,9 @@ as_classes <- function(model, winners) {
   `attributes<-`(model$classes[winners], attributes(model$y))
 }
 
-#' Predict from a support vector model
+#' Predict from a kernel model
 #'
-#' @param object A model from [fit_svm()] or [fit_svr()].
+#' @param object A model from [fit_svm()], [fit_svr()] or [fit_krr()].
 #' @param newdata A data frame, matrix, sparse Matrix or vector; see [karush-data]. Leave it out for
 #'   the training rows.
 #' @param type A string. For a classifier, `"class"` or `"decision"`; for regression, `"response"`.

@@ -17,8 +17,8 @@
 #' @param epsilon A number, 0 or more: the half-width of the tube. With `scale = TRUE` it is in
 #'   standard deviations of the response.
 #' @param scale `TRUE` or `FALSE`: whether to standardise the numeric columns and the response.
-#' @return A model of class `karush_svr`. See [predict.karush_svr()], [kkt()], [multipliers()],
-#'   [coef.karush_support_vector()] and [karush-methods].
+#' @return A model of class `karush_svr`. See [predict.karush_kernel()], [kkt()], [multipliers()],
+#'   [coef.karush_kernel()] and [karush-methods].
 #' @examples
 #' fit <- fit_svr(dist ~ speed, cars, cost = 10)
 #' fit
@@ -78,34 +78,8 @@ fit_svr.default <- function(
   model$call <- model_call("fit_svr", x, match.call())
   model$cost <- cost
   model$epsilon <- epsilon
-  model$response <- learn_response_scaling(
-    design$y - (design$offset %||% 0),
-    design$weights,
-    scale,
-    model$intercept
-  )
+  model$response <- learn_response_scaling(design, scale)
   model <- solve_support_vectors(add_kernel(model, design, kernel, scale), design, control)
   model$fitted <- user_response(model, model$scores, model$offset)
-  new_model(model, c("karush_svr", "karush_support_vector"))
-}
-
-user_response <- function(model, scores, offset) {
-  as.vector(scores) * model$response$scale + model$response$center + (offset %||% 0)
-}
-
-#' @rdname predict.karush_svm
-#' @export
-predict.karush_svr <- function(object, newdata = NULL, type = "response", ...) {
-  check_no_dots(...)
-  check_model(object)
-  check_choice(type, "response")
-  if (is.null(newdata)) {
-    return(fitted(object))
-  }
-  design <- replay_design(object, newdata)
-  replace(
-    user_response(object, decision_values(object, design$x), design$offset),
-    design$incomplete,
-    NA
-  )
+  new_model(model, c("karush_svr", "karush_support_vector", "karush_kernel"))
 }

@@ -1,7 +1,7 @@
 #' karush: support vector machines and least squares, with proof
 #'
-#' Fit a model with [fit_svm()], [fit_svr()] or [fit_lm()]. See its Lagrange multipliers with
-#' [multipliers()], and the proof that it is optimal with [kkt()].
+#' Fit a model with [fit_svm()], [fit_svr()], [fit_lm()] or [fit_krr()]. See its Lagrange
+#' multipliers with [multipliers()], and the proof that it is optimal with [kkt()].
 #'
 #' @section Options:
 #' * `karush.threads` (default 2): threads for fitting and prediction. The number never changes a
@@ -23,6 +23,7 @@
 #' | `karush_error_new_data` | new data does not match the training data |
 #' | `karush_error_too_large` | the job is past a limit, or memory ran out |
 #' | `karush_error_numerical` | values overflowed, or a factorisation failed |
+#' | `karush_error_diverged` | `step` is too large; the field `stable_step` has the limit |
 #' | `karush_error_model` | a model is damaged, or cannot answer that question |
 #' | `karush_warning_not_converged` | the certificate does not meet the tolerance |
 #' | `karush_warning_rank_deficient` | columns depend on each other |

@@ -29,7 +29,10 @@
 #' `converged` means that the scaled gradient is at most `tol`, beyond what rounding the
 #' coefficients and the data to doubles can cause. [fit_lm()] gives each solver's default.
 #'
-#' @param object A model from [fit_lm()], [fit_svm()] or [fit_svr()].
+#' For [fit_krr()], `stationarity` is the most by which a residual differs from the one that its
+#' multiplier implies, in standard deviations of the response, and the default `tol` is 1e-8.
+#'
+#' @param object A karush model.
 #' @param x,y The training predictors and response, as for the fit. If given, the figures are
 #'   computed again from them, so that a changed model or changed data shows. For a model with a
 #'   formula, `x` alone may be the data frame.
@@ -73,14 +76,13 @@ kkt.karush_model <- function(object, x = NULL, y = NULL, data = NULL, ...) {
       level_codes(design$y, levels(object$y)[object$classes], response_name(object$layout))
     )
   }
-  if (inherits(object, "karush_lm")) {
-    return(recertify_lm(object, design))
-  }
-  certify_support_vectors(
-    object,
-    native_task(object, design),
-    row_scores(object, design$x, design$y)
+  recertify <- switch(
+    class(object)[1],
+    karush_lm = recertify_lm,
+    karush_krr = recertify_krr,
+    recertify_support_vector
   )
+  recertify(object, design)
 }
 
 # In the order of the struct in src/core/certificate.h.

@@ -21,7 +21,9 @@ lm_factor <- function(solved) {
 dependent_columns <- function(model) {
   factor <- model$factor
   if (is.null(factor)) {
-    return(if (model$x$p + model$intercept > model$x$n) seq_len(model$x$p))
+    return(
+      if (model$x$p + model$intercept > model$x$n) seq_len(model$x$p) else rev(model$solver$tied)
+    )
   }
   if (length(factor$dependent) == 0) {
     return(NULL)
@@ -44,12 +46,8 @@ with_factor <- function(model, what) {
     abort("model", "{what} does not apply to a penalised fit, whose coefficients are biased.")
   }
   if (is.null(model$factor)) {
-    model$factor <- solve_lm(
-      model,
-      training_design(model),
-      "qr",
-      fit_control(progress = FALSE)
-    )$factor
+    problem <- native_lm_problem(model, training_design(model))
+    model$factor <- lm_factor(run_lm_solver(problem, "qr", fit_control(progress = FALSE)))
   }
   model
 }
@@ -106,23 +104,35 @@ prediction_variance <- function(model, x) {
 }
 
 # The coefficients have covariance sigma^2 * tcrossprod(scales * root), kept apart so that columns
-# in extreme units do not overflow. Rows of what is not estimable are NA.
+# in extreme units do not overflow. What is not estimable has scale NA.
 covariance_root <- function(model) {
   factor <- model$factor
   rank <- length(factor$basis)
-  inverse <- solve_triangle(factor, diag(1, rank), FALSE)
-  root <- matrix(NA_real_, model$x$p, rank)
-  root[factor$basis, ] <- inverse
-  root[dependent_columns(model), ] <- NA
+  root <- matrix(0, model$x$p, rank)
+  root[factor$basis, ] <- solve_triangle(factor, diag(1, rank), FALSE)
   scales <- factor$scales
   if (model$intercept) {
     at_zero <- solve_triangle(factor, -(factor$centers * scales)[factor$basis], TRUE)
     root <- rbind(c(1, at_zero), cbind(rep(0, nrow(root)), root))
-    if (!is_estimable(factor, matrix(0, model$x$p, 1))) {
-      root[1, ] <- NA
-    }
     scales <- c(1, scales)
   }
+  root <- polish_root(root / sqrt(total_weight(model)), scales, model)
   scales[model$intercept + dependent_columns(model)] <- NA
-  list(root = root, scales = scales / sqrt(total_weight(model)))
+  if (model$intercept && !is_estimable(factor, matrix(0, model$x$p, 1))) {
+    scales[1] <- NA
+  }
+  list(root = root, scales = scales)
+}
+
+# The model matrix times an exact root is orthonormal. Where it is cheap, that product is computed
+# precisely and the root corrected, which wins back the digits that factoring lost.
+polish_root <- function(root, scales, model) {
+  if (length(root) == 0 || as.double(model$x$n) * length(root) > 1e6) {
+    return(root)
+  }
+  columns <- apply(scales * root, 2, simplify = FALSE, function(coefficients) {
+    native(ffi_lm_scores, x = model$x, coefficients = c(if (!model$intercept) 0, coefficients))
+  })
+  products <- crossprod(do.call(cbind, columns) * sqrt(training_design(model)$weights %||% 1))
+  t(backsolve(chol(products), t(root), transpose = TRUE))
 }

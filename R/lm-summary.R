@@ -46,7 +46,7 @@ summary.karush_lm <- function(object, ...) {
   check_no_dots(...)
   check_model(object)
   residuals <- stats::setNames(
-    object$residuals * sqrt(object$weights %||% 1),
+    pearson_residuals(object),
     object[["row_names"]]
   )
   summary <- list(

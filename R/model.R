@@ -45,7 +45,7 @@ check_model <- function(object) {
 
 #' Methods that every model has
 #'
-#' @param object,x A model from [fit_lm()], [fit_svm()] or [fit_svr()].
+#' @param object,x A karush model.
 #' @param formula. A formula, as for [update.formula()].
 #' @param evaluate `TRUE` to fit the changed model, or `FALSE` to return its call.
 #' @param ... For `update()`, arguments to change. The others take none.

@@ -1,6 +1,6 @@
 #' Lagrange multipliers and slacks
 #'
-#' @param object A model from [fit_lm()], [fit_svm()] or [fit_svr()].
+#' @param object A karush model.
 #' @param ... Must be empty.
 #' @return A data frame with a row for each training row. With more than two classes it has one for
 #'   each pair that the row is in, and a column `pair`. Values belong to the problem that was
@@ -34,29 +34,28 @@ multiplier_status <- function(alpha, bounds) {
   structure(as.vector(codes), levels = c("zero", "free", "bound"), class = "factor")
 }
 
-# Beta and its bounds for every training row, those of weight 0 too.
+# Beta for every training row, those of weight 0 too.
 training_beta <- function(model) {
   used <- used_rows(model$weights)
   beta <- beta_table(model)
-  bounds <- row_bounds(model, model$weights, length(model$rows))
-  if (!is.null(used)) {
-    beta <- join_rows(beta, matrix(0, sum(!used), ncol(beta)), used)
-    bounds[!used] <- 0
-  }
-  list(beta = beta, bounds = bounds)
+  if (is.null(used)) beta else join_rows(beta, matrix(0, sum(!used), ncol(beta)), used)
+}
+
+training_bounds <- function(model) {
+  replace(row_bounds(model, model$weights, length(model$rows)), model$weights == 0, 0)
 }
 
 #' @export
 multipliers.karush_svm <- function(object, ...) {
   check_no_dots(...)
-  dual <- training_beta(check_model(object))
-  alpha <- as.vector(abs(dual$beta))
+  bounds <- training_bounds(check_model(object))
+  alpha <- as.vector(abs(training_beta(object)))
   table <- data.frame(
     row = object$rows,
     alpha = alpha,
-    mu = dual$bounds - alpha,
+    mu = bounds - alpha,
     slack = pmax(1 - as.vector(object$scores * label_table(object, object$y)), 0),
-    status = multiplier_status(alpha, dual$bounds)
+    status = multiplier_status(alpha, bounds)
   )
   if (n_classes(object) == 2) {
     return(table)
@@ -69,17 +68,17 @@ multipliers.karush_svm <- function(object, ...) {
 #' @export
 multipliers.karush_svr <- function(object, ...) {
   check_no_dots(...)
-  dual <- training_beta(check_model(object))
-  beta <- as.vector(dual$beta)
+  bounds <- training_bounds(check_model(object))
+  beta <- as.vector(training_beta(object))
   error <- solver_response(object, object$y, object$offset) - as.vector(object$scores)
   data.frame(
     row = object$rows,
     alpha = pmax(beta, 0),
-    mu = dual$bounds - pmax(beta, 0),
+    mu = bounds - pmax(beta, 0),
     slack = pmax(error - object$epsilon, 0),
-    status = multiplier_status(abs(beta), dual$bounds),
+    status = multiplier_status(abs(beta), bounds),
     alpha_star = pmax(-beta, 0),
-    mu_star = dual$bounds - pmax(-beta, 0),
+    mu_star = bounds - pmax(-beta, 0),
     slack_star = pmax(-error - object$epsilon, 0)
   )
 }
@@ -87,13 +86,33 @@ multipliers.karush_svr <- function(object, ...) {
 #' @export
 multipliers.karush_lm <- function(object, ...) {
   check_no_dots(...)
-  alpha <- check_model(object)$residuals * (object$weights %||% 1)
-  alpha[object$weights == 0] <- 0
+  equality_multipliers(
+    object,
+    check_model(object)$residuals * (object$weights %||% 1),
+    object$residuals
+  )
+}
+
+#' @export
+multipliers.karush_krr <- function(object, ...) {
+  check_no_dots(...)
+  residuals <- solver_response(check_model(object), object$y, object$offset) -
+    as.vector(object$scores)
+  alpha <- if (is.null(object[["w"]])) {
+    object$lambda * training_beta(object)
+  } else {
+    residuals * (object$weights %||% 1)
+  }
+  equality_multipliers(object, as.vector(alpha), residuals)
+}
+
+equality_multipliers <- function(model, alpha, residuals) {
+  alpha[model$weights == 0] <- 0
   data.frame(
-    row = object$rows,
+    row = model$rows,
     alpha = alpha,
     mu = 0,
-    slack = object$residuals,
+    slack = residuals,
     status = multiplier_status(alpha, Inf)
   )
 }

@@ -25,9 +25,16 @@ learn_scaling <- function(design, scale, shift_free) {
   list(centers = moments$means * centred, multipliers = multipliers)
 }
 
+# What the standardised coefficients are multiples of.
+coefficient_units <- function(scaling) {
+  ifelse(scaling$multipliers > 0, 1 / scaling$multipliers, 1)
+}
+
 # The solver's response is (y - center) / scale, and `unit` is its standard deviation.
-learn_response_scaling <- function(y, weights, scale, intercept) {
-  moments <- column_moments(dense_predictors(list(y), length(y), 1), weights)
+learn_response_scaling <- function(design, scale) {
+  y <- design$y - (design$offset %||% 0)
+  intercept <- design$model$intercept
+  moments <- column_moments(dense_predictors(list(y), length(y), 1), design$weights)
   size <- if (moments$sds > 0) {
     moments$sds
   } else if (intercept || moments$means == 0) {

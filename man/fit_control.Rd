@@ -11,6 +11,9 @@ fit_control(
   threads = getOption("karush.threads", 2),
   cache_mb = 256,
   progress = interactive(),
+  step = NULL,
+  start = NULL,
+  batch_size = NULL,
   ...
 )
 }
@@ -31,6 +34,15 @@ returns what it has, after one last pass for the certificate.}
 keeps for each problem in progress. Hard problems take as much again for a Cholesky factor.}
 
 \item{progress}{\code{TRUE} or \code{FALSE}: whether a long fit shows a progress bar, with the gap left.}
+
+\item{step}{A positive number, or \code{NULL} to have it chosen: the step of \code{solver = "gd"} or
+\code{"sgd"}. See \code{\link[=fit_lm]{fit_lm()}}.}
+
+\item{start}{Where an iterative solver of \code{\link[=fit_lm]{fit_lm()}} starts: a numeric vector like its \code{\link[=coef]{coef()}},
+an earlier fit, or \code{NULL} for zero.}
+
+\item{batch_size}{A positive whole number, or \code{NULL} to have it chosen: the most rows in a batch
+of \code{solver = "sgd"}.}
 
 \item{...}{Must be empty.}
 }

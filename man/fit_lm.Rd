@@ -58,8 +58,8 @@ of standardised numeric columns. It changes nothing else.}
 \item{control}{A list from \code{\link[=fit_control]{fit_control()}}.}
 }
 \value{
-A model of class \code{karush_lm}. See \code{\link[=predict.karush_lm]{predict.karush_lm()}}, \code{\link[=summary.karush_lm]{summary.karush_lm()}}, \code{\link[=kkt]{kkt()}}
-and \link{karush-methods}.
+A model of class \code{karush_lm}. See \code{\link[=predict.karush_lm]{predict.karush_lm()}}, \code{\link[=summary.karush_lm]{summary.karush_lm()}}, \code{\link[=kkt]{kkt()}},
+\link{lm-inference} and \link{karush-methods}.
 }
 \description{
 Fits a linear model. With row weights \eqn{u_i} it minimises
@@ -81,6 +81,35 @@ coefficients are as accurate as the data allows. Their default \code{tol} is 1e-
 than rows, \code{"auto"} and \code{"normal"} solve the smaller, dual, system.
 }
 
+\section{Iterative solvers}{
+
+These only multiply by the data, so they never make sparse input dense. They resume from
+\code{fit_control(start = )}, and \code{\link[=solver_path]{solver_path()}} shows their progress. \code{"auto"} takes \code{"cg"} for a
+sparse \code{x} with over 1,000 rows and columns.\tabular{lllll}{
+   \code{solver} \tab Method \tab An iteration \tab \code{tol} \tab \code{max_iter} \cr
+   \code{"gd"} \tab gradient descent with momentum \tab one gradient \tab 1e-8 \tab 10,000 \cr
+   \code{"sgd"} \tab mini-batches, a falling step, averaging \tab every row once \tab 1e-2 \tab 1e7 / rows, at least 1,000 \cr
+   \code{"cg"} \tab conjugate gradients \tab one gradient \tab 1e-9 \tab 10,000 \cr
+}
+
+
+By default each works on centred and scaled columns and picks its own step. \code{"sgd"} also goes on
+until the loss looks to be within \code{0.3 * tol} of its least, relative; its batches follow
+\code{\link[=set.seed]{set.seed()}}.
+
+Given \code{fit_control(step = )}, \code{"gd"} is the plain update \code{w - step * gradient} on the data as
+given, with the intercept as one more coefficient. \code{"sgd"} is then the same update with a batch's
+average gradient, which estimates the gradient divided by the number of rows; it stalls at a
+noise floor. A step that diverges is an error that gives the largest stable one.
+}
+
+\section{Ridge}{
+
+\code{lambda} is solved for in the primal or the dual, whichever is smaller. For glmnet's ridge
+(\code{alpha = 0}, \code{standardize = FALSE}) with penalty \code{g}, use \code{lambda = n * g / s}, where \code{n} is the
+number of rows and \code{s} is \code{sqrt(mean((y - mean(y))^2))}.
+}
+
 \section{Dependent columns}{
 
 A column depends on others if it is within rounding error of their span. Its units and offset do
@@ -88,6 +117,10 @@ not decide that. Many \code{w} then fit equally well, and the one of least norm 
 pseudo-inverse would give; the intercept is outside that norm. A warning names the columns, and
 coefficients that the data does not determine get no standard error. \code{\link[=lm]{lm()}} differs: it sets
 some of them to \code{NA}.
+
+An iterative solver keeps whatever part of \code{start} the data cannot see. With a \code{step}, and in
+\code{"sgd"} on over a million values, it does not look for dependent columns; \code{"sgd"} then finds the
+least norm of the standardised coefficients.
 }
 
 \examples{

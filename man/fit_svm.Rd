@@ -65,7 +65,7 @@ penalised.}
 }
 \value{
 A model of class \code{karush_svm}. See \code{\link[=predict.karush_svm]{predict.karush_svm()}}, \code{\link[=kkt]{kkt()}}, \code{\link[=multipliers]{multipliers()}},
-\code{\link[=coef.karush_support_vector]{coef.karush_support_vector()}} and \link{karush-methods}.
+\code{\link[=coef.karush_kernel]{coef.karush_kernel()}} and \link{karush-methods}.
 }
 \description{
 Fits the soft-margin classifier. With labels \eqn{y_i = \pm 1} and row weights \eqn{u_i} it

@@ -68,8 +68,8 @@ penalised.}
 \item{control}{A list from \code{\link[=fit_control]{fit_control()}}.}
 }
 \value{
-A model of class \code{karush_svr}. See \code{\link[=predict.karush_svr]{predict.karush_svr()}}, \code{\link[=kkt]{kkt()}}, \code{\link[=multipliers]{multipliers()}},
-\code{\link[=coef.karush_support_vector]{coef.karush_support_vector()}} and \link{karush-methods}.
+A model of class \code{karush_svr}. See \code{\link[=predict.karush_kernel]{predict.karush_kernel()}}, \code{\link[=kkt]{kkt()}}, \code{\link[=multipliers]{multipliers()}},
+\code{\link[=coef.karush_kernel]{coef.karush_kernel()}} and \link{karush-methods}.
 }
 \description{
 Fits a function that stays within \code{epsilon} of the response where it can. With row weights

@@ -6,8 +6,8 @@
 \alias{karush-package}
 \title{karush: support vector machines and least squares, with proof}
 \description{
-Fit a model with \code{\link[=fit_svm]{fit_svm()}}, \code{\link[=fit_svr]{fit_svr()}} or \code{\link[=fit_lm]{fit_lm()}}. See its Lagrange multipliers with
-\code{\link[=multipliers]{multipliers()}}, and the proof that it is optimal with \code{\link[=kkt]{kkt()}}.
+Fit a model with \code{\link[=fit_svm]{fit_svm()}}, \code{\link[=fit_svr]{fit_svr()}}, \code{\link[=fit_lm]{fit_lm()}} or \code{\link[=fit_krr]{fit_krr()}}. See its Lagrange
+multipliers with \code{\link[=multipliers]{multipliers()}}, and the proof that it is optimal with \code{\link[=kkt]{kkt()}}.
 }
 \section{Options}{
 
@@ -32,6 +32,7 @@ Errors inherit from \code{karush_error} and warnings from \code{karush_warning}.
    \code{karush_error_new_data} \tab new data does not match the training data \cr
    \code{karush_error_too_large} \tab the job is past a limit, or memory ran out \cr
    \code{karush_error_numerical} \tab values overflowed, or a factorisation failed \cr
+   \code{karush_error_diverged} \tab \code{step} is too large; the field \code{stable_step} has the limit \cr
    \code{karush_error_model} \tab a model is damaged, or cannot answer that question \cr
    \code{karush_warning_not_converged} \tab the certificate does not meet the tolerance \cr
    \code{karush_warning_rank_deficient} \tab columns depend on each other \cr

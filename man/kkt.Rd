@@ -10,7 +10,7 @@ kkt(object, ...)
 \method{kkt}{karush_model}(object, x = NULL, y = NULL, data = NULL, ...)
 }
 \arguments{
-\item{object}{A model from \code{\link[=fit_lm]{fit_lm()}}, \code{\link[=fit_svm]{fit_svm()}} or \code{\link[=fit_svr]{fit_svr()}}.}
+\item{object}{A karush model.}
 
 \item{...}{Must be empty.}
 
@@ -59,6 +59,9 @@ entry of the gradient, with each column and the response centred and scaled to l
 \code{relative_gap} is relative to the loss of the constant model, since the optimum may be 0.
 \code{converged} means that the scaled gradient is at most \code{tol}, beyond what rounding the
 coefficients and the data to doubles can cause. \code{\link[=fit_lm]{fit_lm()}} gives each solver's default.
+
+For \code{\link[=fit_krr]{fit_krr()}}, \code{stationarity} is the most by which a residual differs from the one that its
+multiplier implies, in standard deviations of the response, and the default \code{tol} is 1e-8.
 }
 
 \examples{

@@ -7,7 +7,7 @@
 multipliers(object, ...)
 }
 \arguments{
-\item{object}{A model from \code{\link[=fit_lm]{fit_lm()}}, \code{\link[=fit_svm]{fit_svm()}} or \code{\link[=fit_svr]{fit_svr()}}.}
+\item{object}{A karush model.}
 
 \item{...}{Must be empty.}
 }

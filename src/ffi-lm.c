@@ -2,7 +2,9 @@
 #include "ffi.h"
 
 #include "core/ls-certificate.h"
-#include "core/ls-direct.h"
+#include "core/ls-solve.h"
+
+#include <limits.h>
 
 static ls_problem read_problem(ffi_call *call) {
   SEXP spec = ffi_field(call->arguments, "problem");
@@ -42,20 +44,49 @@ static void put_factor(SEXP result, const ls_solution *solution) {
                          ffi_put_matrix(result, "triangle", rank, rank), rank);
 }
 
+/* Returns false if the step was too large, with the largest stable one in the result. */
+static bool iterate(ffi_call *call, const ls_problem *problem, ls_solution *solution, SEXP result) {
+  enum { MOST_RECORDED = 25 };
+  SEXP spec = ffi_field(call->arguments, "descent");
+  const int p = problem->x.n_columns;
+  descent_settings settings = {ffi_number(spec, "step"), ffi_count(spec, "batch_size", INT_MAX),
+                               (uint64_t)ffi_count(spec, "seed", INT_MAX), 0};
+  memcpy(solution->coefficients, ffi_doubles(spec, "start", p + 1), sizeof(double) * (p + 1));
+  solver_path path = ffi_new_path(call, 3 + (p <= MOST_RECORDED ? p + 1 : 0));
+  solution->path = &path;
+  solution->tied = ffi_put_integers(result, "tied", NULL, p);
+  ffi_check(call, STATUS_OK);
+  const status outcome =
+      ls_solve_iteratively(problem, &call->control, &settings, solution, &call->memory);
+  solution->path = NULL;
+  ffi_check(call, outcome == STATUS_DIVERGED ? STATUS_OK : outcome);
+  if (outcome == STATUS_DIVERGED) ffi_put_doubles(result, "stable_step", &settings.stable_step, 1);
+  ffi_put_path(result, &path);
+  return outcome == STATUS_OK;
+}
+
 SEXP lm_fit_body(ffi_call *call) {
   const ls_problem problem = read_problem(call);
   const int p = problem.x.n_columns;
-  SEXP result = PROTECT(ffi_new_list((const char *[]){
-      "coefficients", "residuals", "certificate", "excess", "method", "iterations", "ending",
-      "centers", "spreads", "order", "scales", "dependence", "triangle", "path", ""}));
+  SEXP result = PROTECT(ffi_new_list(
+      (const char *[]){"coefficients", "residuals", "certificate", "excess", "method", "iterations",
+                       "ending", "centers", "spreads", "order", "scales", "dependence", "triangle",
+                       "path", "tied", "stable_step", "gradient_norm", ""}));
   ls_solution solution = new_solution(call, &problem, result);
-  solution.method = (ls_method)ffi_count(call->arguments, "method", LS_SVD);
+  solution.method = (ls_method)ffi_count(call->arguments, "method", LS_CG);
   solution.coefficients = ffi_put_doubles(result, "coefficients", NULL, p + 1);
-  ffi_check(call, ls_solve_direct(&problem, &call->control, &solution, &call->memory));
+  if (solution.method <= LS_SVD) {
+    ffi_check(call, ls_solve_direct(&problem, &call->control, &solution, &call->memory));
+  } else if (!iterate(call, &problem, &solution, result)) {
+    UNPROTECT(1);
+    return result;
+  }
   put_proof(result, &problem, solution.coefficients, &solution);
   *ffi_put_integers(result, "method", NULL, 1) = (int)solution.method;
   *ffi_put_integers(result, "ending", NULL, 1) = (int)solution.ended;
   ffi_put_doubles(result, "iterations", &solution.iterations, 1);
+  *ffi_put_vector(result, "gradient_norm", 1) =
+      ls_gradient_norm(&problem, &solution.frame, solution.coefficients, &solution.evaluation);
   ffi_put_doubles(result, "centers", solution.frame.centers, p);
   ffi_put_doubles(result, "spreads", solution.frame.spreads, p);
   if (solution.factor.order) put_factor(result, &solution);

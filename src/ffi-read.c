@@ -92,3 +92,16 @@ kernel_spec ffi_kernel(SEXP list) {
                        ffi_number(spec, "gamma"), ffi_number(spec, "coef0"),
                        ffi_count(spec, "degree", 100)};
 }
+
+row_set ffi_rows(ffi_call *call, int n_rows) {
+  const data_matrix x = ffi_matrix(call, call->arguments, "x");
+  ffi_require(x.n_rows == n_rows, "x");
+  SEXP scaling = ffi_field(call->arguments, "scaling");
+  const double *centers = ffi_doubles(scaling, "centers", x.n_columns);
+  const double *multipliers = ffi_doubles(scaling, "multipliers", x.n_columns);
+  const row_format format = row_format_for(&x, centers, multipliers, !x.columns, &call->memory);
+  const row_set rows =
+      row_set_build(&x, 0, x.n_rows, &format, call->control.threads, &call->memory);
+  ffi_check(call, STATUS_OK);
+  return rows;
+}

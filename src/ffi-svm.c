@@ -36,23 +36,10 @@ static svm_task read_task(ffi_call *call) {
   return task;
 }
 
-static row_set read_rows(ffi_call *call, int n_rows) {
-  const data_matrix x = ffi_matrix(call, call->arguments, "x");
-  ffi_require(x.n_rows == n_rows, "x");
-  SEXP scaling = ffi_field(call->arguments, "scaling");
-  const double *centers = ffi_doubles(scaling, "centers", x.n_columns);
-  const double *multipliers = ffi_doubles(scaling, "multipliers", x.n_columns);
-  const row_format format = row_format_for(&x, centers, multipliers, !x.columns, &call->memory);
-  const row_set rows =
-      row_set_build(&x, 0, x.n_rows, &format, call->control.threads, &call->memory);
-  ffi_check(call, STATUS_OK);
-  return rows;
-}
-
 SEXP svm_fit_body(ffi_call *call) {
   const svm_task task = read_task(call);
   const kernel_spec kernel = ffi_kernel(call->arguments);
-  const row_set rows = read_rows(call, task.n_rows);
+  const row_set rows = ffi_rows(call, task.n_rows);
   const int n_problems = count_pairs(task.n_classes), n_columns = table_columns(task.n_classes);
   SEXP result = PROTECT(ffi_new_list(
       (const char *[]){"beta", "scores", "intercepts", "iterations", "endings", "w", "path", ""}));

@@ -54,3 +54,15 @@ standardised <- function(data) {
   }
   data[c("x", "y")]
 }
+
+# Gaussian columns, and a linear response with noise.
+linear_data <- function(n, p) {
+  x <- matrix(stats::rnorm(n * p), n)
+  list(x = x, y = drop(x %*% stats::rnorm(p)) + stats::rnorm(n))
+}
+
+least_squares_shapes <- list(
+  "1e6 x 20" = c(1e6, 20),
+  "1e5 x 200" = c(1e5, 200),
+  "1e4 x 1000" = c(1e4, 1000)
+)

@@ -9,6 +9,33 @@ contender <- function(run, objective = function(result) NA, package = "base") {
   })
 }
 
+# A peer in peers.py, which times itself. `objective(values)` is given the numbers that the peer
+# writes out.
+python_contender <- function(task, data, settings = NULL, objective = function(values) NA) {
+  python <- Sys.getenv("KARUSH_BENCH_PYTHON")
+  if (!nzchar(python)) {
+    return(NULL)
+  }
+  list(package = "base", measure = function() {
+    file <- tempfile()
+    on.exit(unlink(file))
+    writeBin(c(dim(data$x), t(data$x), as.double(data$y)), file)
+    threads <- paste0("OMP_NUM_THREADS=", karush_build()$threads)
+    arguments <- c(
+      file.path(bench_folder, "peers.py"),
+      task,
+      file,
+      karush_build()$threads,
+      settings
+    )
+    if (system2(python, arguments, env = threads) != 0) {
+      stop("The Python peer failed.")
+    }
+    values <- readBin(file, "double", file.size(file) / 8)
+    c(seconds = values[1], objective = objective(values[-1]))
+  })
+}
+
 # The median of up to five timings, fewer once they have taken three seconds. A very quick call is
 # repeated within each timing.
 median_time <- function(run) {

@@ -12,6 +12,7 @@ typedef enum {
   STATUS_NO_MEMORY,
   STATUS_OVERFLOW,
   STATUS_LAPACK_FAILED,
+  STATUS_DIVERGED,
 } status;
 
 /* How a solver that has a result came to stop. R/kkt.R names them, in this order. */

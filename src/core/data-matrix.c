@@ -59,15 +59,25 @@ typedef struct {
 /* The weighted means of d and of d squared, where d = x * unit - origin. */
 static void deviations(const moments_job *job, const column_slice *column, double unit,
                        double origin, double *mean, double *mean_square) {
-  double sum = 0, sum_of_squares = 0, stored_weight = 0;
-  for (int k = 0; k < column->count; k++) {
-    const double weight = job->weights ? job->weights[slice_row(column, k)] : 1;
-    const double deviation = column->values[k] * unit - origin;
-    sum += weight * deviation;
-    sum_of_squares += weight * deviation * deviation;
-    stored_weight += weight;
+  enum { BLOCK = 256 };
+  const simd_ops *ops = simd();
+  double sum = 0, sum_of_squares = 0, stored_weight = 0, ones[BLOCK], gathered[BLOCK],
+         values[BLOCK];
+  for (int k = 0; k < min_int(BLOCK, column->count); k++) ones[k] = 1;
+  for (int first = 0, count = 0; first < column->count; first += count) {
+    count = min_int(BLOCK, column->count - first);
+    const double *weights = !job->weights ? ones : column->rows ? gathered : job->weights + first;
+    for (int k = 0; weights == gathered && k < count; k++)
+      gathered[k] = job->weights[slice_row(column, first + k)];
+    ops->standardise(column->values + first, 0, unit, NULL, count, values);
+    ops->axpy(-origin, ones, values, count);
+    stored_weight += ops->dot(weights, ones, count);
+    sum += ops->dot(weights, values, count);
+    ops->standardise(values, 0, 1, values, count, values);
+    sum_of_squares += ops->dot(weights, values, count);
   }
-  const double zeros_weight = larger(job->total_weight - stored_weight, 0);
+  const double zeros_weight =
+      column->count < job->data->n_rows ? larger(job->total_weight - stored_weight, 0) : 0;
   *mean = (sum - zeros_weight * origin) / job->total_weight;
   *mean_square = (sum_of_squares + zeros_weight * origin * origin) / job->total_weight;
 }
@@ -77,10 +87,7 @@ static void column_moments(void *context, int j, int thread) {
   const moments_job *job = context;
   const column_slice column = data_column(job->data, j, 0, job->data->n_rows);
   double low = column.count < job->data->n_rows ? 0 : INFINITY, high = -low;
-  for (int k = 0; k < column.count; k++) {
-    low = smaller(column.values[k], low);
-    high = larger(column.values[k], high);
-  }
+  simd()->widen_range(column.values, column.count, &low, &high);
   const double size = larger(larger(fabs(low), fabs(high)), DBL_MIN);
   const double unit = isfinite(size) ? ldexp(1, -ilogb(size)) : NAN;
   double first_guess = 0, correction = 0, mean_square = 0;

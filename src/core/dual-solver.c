@@ -180,12 +180,6 @@ static bool is_at_goal(solve_run *run) {
   return state->violation <= run->goal;
 }
 
-static ending spent_budget(const solve_run *run) {
-  const solver_control *control = &run->solver->control;
-  if (run->solution->iterations >= control->max_iterations) return ENDED_AT_MAX_ITER;
-  return monitor_out_of_time(control->watch) ? ENDED_AT_MAX_TIME : ENDED_CONVERGED;
-}
-
 static void report_progress(const solve_run *run) {
   /* Assessing costs a pass over the variables, so only ever rarer rounds are reported. */
   const int spacing = 1 + (run->state.active.size > 2000 ? run->round / 2 : run->round / 16);
@@ -201,7 +195,7 @@ static status run_rounds(solve_run *run) {
   working_set *set = &run->solver->set;
   monitor *watch = run->solver->control.watch;
   run->least_violation = INFINITY;
-  while (!monitor_interrupted(watch) && spent_budget(run) == ENDED_CONVERGED) {
+  while (may_go_on(&run->solver->control, run->solution->iterations)) {
     dual_state_survey(state);
     if (is_at_goal(run) || is_lost_in_noise(run) || is_stuck(run)) break;
     const bool block_covers_all = set->engine && set->count == state->active.size;
@@ -233,7 +227,9 @@ static status run_to_end(solve_run *run) {
     const double error = check(run);
     if (monitor_interrupted(solver->control.watch)) return STATUS_INTERRUPTED;
     if (isnan(error)) return STATUS_OVERFLOW;
-    run->solution->ended = error <= tolerance ? ENDED_CONVERGED : spent_budget(run);
+    run->solution->ended = error <= tolerance
+                               ? ENDED_CONVERGED
+                               : spent_budget(&solver->control, run->solution->iterations);
     if (error <= tolerance || run->solution->ended != ENDED_CONVERGED) return STATUS_OK;
 
     const bool in_double = run->engine == &solver->exact;

@@ -69,7 +69,7 @@ kernel_engine kernel_engine_for(const kernel_spec *kernel, const row_set *target
 static double largest_centred_norm(const row_set *rows) {
   double largest = rows->largest_norm;
   for (int i = 0; rows->starts && i < rows->n_rows; i++) {
-    largest = larger(rows->norms[i] + 2 * rows->centring[i], largest);
+    largest = larger(centred_norm(rows, i), largest);
   }
   return largest;
 }
@@ -98,10 +98,6 @@ double kernel_entry_cost(const kernel_engine *engine) {
   const row_set *rows = engine->sources;
   const double mean_length = (double)row_start(rows, rows->n_rows) / max_int(rows->n_rows, 1);
   return (rows->starts ? 2 * mean_length + 30 : mean_length + 16) * (is_float(rows) ? 1 : 2);
-}
-
-static int listed_row(row_list list, int position) {
-  return list.rows ? list.rows[position] : position;
 }
 
 static double row_offset(const kernel_engine *engine, const row_set *rows, int row) {

@@ -23,12 +23,6 @@ typedef struct {
   int degree;
 } kernel_spec;
 
-/* Some rows of a set: rows[0 .. count), or the first `count` if `rows` is NULL. */
-typedef struct {
-  const int *rows;
-  int count;
-} row_list;
-
 /* Coefficients for several models: source s adds values[k] to model models[k], for k from
  * starts[s] up to starts[s + 1]. With `starts` NULL there is one model, and values[s] is its. */
 typedef struct {

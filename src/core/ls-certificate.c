@@ -46,3 +46,14 @@ certificate ls_certify(const ls_problem *problem, const ls_frame *frame, const d
                        .dual_feasibility =
                            (ridge > 0 ? fabs(mean_residual) : gradient) / response_size};
 }
+
+double ls_gradient_norm(const ls_problem *problem, const ls_frame *frame,
+                        const double *coefficients, const ls_evaluation *evaluation) {
+  const double level_slope = problem->intercept ? evaluation->mean_residual : 0;
+  double norm = fabs(level_slope);
+  for (int j = 0; j < problem->x.n_columns; j++) {
+    norm = hypot(norm, ls_descent(problem, frame, coefficients, evaluation, j) +
+                           frame->centers[j] * level_slope);
+  }
+  return norm * frame->total_weight / evaluation->scale;
+}

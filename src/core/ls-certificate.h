@@ -14,6 +14,10 @@ static inline double ls_descent(const ls_problem *problem, const ls_frame *frame
   return evaluation->slopes[j] - problem->lambda / frame->total_weight * penalised * unit;
 }
 
+/* The length of the objective's gradient, in the user's units. */
+double ls_gradient_norm(const ls_problem *problem, const ls_frame *frame,
+                        const double *coefficients, const ls_evaluation *evaluation);
+
 /* `stationarity` is the scaled gradient. `excess` is what is left of it after allowing for the
  * rounding of the coefficients and the data to doubles. */
 certificate ls_certify(const ls_problem *problem, const ls_frame *frame, const double *coefficients,

@@ -8,10 +8,11 @@
  * the precision of double, and stop when they no longer matter or no longer shrink: the corrected
  * seminormal equations of Bjorck (1987), "Stability analysis of the method of seminormal equations
  * for linear least squares problems", Linear Algebra and its Applications 88. */
-#include "ls-direct.h"
+#include "ls-solve.h"
 
 #include "ls-certificate.h"
 #include "ridge-system.h"
+#include "row-products.h"
 
 #include <float.h>
 #include <math.h>
@@ -65,7 +66,7 @@ static void propose_dual(direct_run *run) {
   run->level_step = ridge_system_solve(&run->dual, run->beta_step);
   simd()->axpy(1, run->beta_step, run->beta, n);
   memset(run->step, 0, sizeof(double) * p);
-  for (int i = 0; i < n; i++) row_add(&run->rows, i, run->beta_step[i], run->step);
+  rows_add(&run->rows, (row_list){NULL, n}, 0, n, run->beta_step, run->step);
   for (int j = 0; j < p; j++) run->step[j] /= problem->units[j];
 }
 

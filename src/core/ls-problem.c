@@ -31,6 +31,11 @@ double reciprocal_scale(double size) {
   return size > 0 && isfinite(size) ? ldexp(1, -max_int(ilogb(size), -1000)) : 1;
 }
 
+double ls_response_scale(const ls_problem *problem, const ls_frame *frame) {
+  const int p = problem->x.n_columns;
+  return reciprocal_scale(frame->spreads[p] > 0 ? frame->spreads[p] : fabs(frame->centers[p]));
+}
+
 enum { PARTIAL = 2 * PRECISE_LANES };
 
 typedef struct {
@@ -139,8 +144,7 @@ status ls_evaluate(const ls_problem *problem, const ls_frame *frame, const doubl
                         .weight_scale = 1,
                         .watch = watch};
   if (result->slopes) {
-    result->scale =
-        reciprocal_scale(frame->spreads[p] > 0 ? frame->spreads[p] : fabs(frame->centers[p]));
+    result->scale = ls_response_scale(problem, frame);
     if (problem->weights) job.weight_scale = reciprocal_scale(frame->total_weight / n);
   }
   /* A dense block stays in cache between its two uses. A sparse one has to be long, so that most

@@ -35,6 +35,9 @@ void ls_frame_measure(const ls_problem *problem, int threads, ls_frame *frame);
 /* A power of two near 1 / size. Scaling by it is exact. */
 double reciprocal_scale(double size);
 
+/* The `scale` of an evaluation. */
+double ls_response_scale(const ls_problem *problem, const ls_frame *frame);
+
 /* What a candidate leaves to be explained. Sums over rows are weighted means in units of
  * 1 / `scale`, a power of two that keeps their squares in range. */
 typedef struct {

@@ -35,6 +35,17 @@ typedef struct {
   monitor *watch;
 } solver_control;
 
+/* ENDED_CONVERGED while there are iterations and time left. */
+static inline ending spent_budget(const solver_control *control, double iterations) {
+  if (iterations >= control->max_iterations) return ENDED_AT_MAX_ITER;
+  return monitor_out_of_time(control->watch) ? ENDED_AT_MAX_TIME : ENDED_CONVERGED;
+}
+
+static inline bool may_go_on(const solver_control *control, double iterations) {
+  return !monitor_interrupted(control->watch) &&
+         spent_budget(control, iterations) == ENDED_CONVERGED;
+}
+
 typedef status job_function(void *context, int job, int thread);
 
 /* Runs long jobs side by side, and goes on polling until the last has ended. Returns the first

@@ -51,3 +51,33 @@ double ridge_system_solve(const ridge_system *system, double *y) {
   simd()->axpy(-level, system->balance, y, n);
   return mean + level;
 }
+
+status ridge_system_refine(const ridge_system *system, const kernel_engine *engine, double lambda,
+                           const double *weights, const double *y, ridge_solution *solution,
+                           arena *memory) {
+  const int n = system->factor.size;
+  const row_list all = {NULL, n};
+  const coefficient_table coefficients = {1, NULL, NULL, solution->beta};
+  double *error = TAKE_RAW(memory, double, n);
+  if (memory->failed) return STATUS_NO_MEMORY;
+  for (int i = 0; i < n; i++) {
+    error[i] = y[i];
+    solution->beta[i] = 0;
+  }
+  solution->intercept = 0;
+  const double first_size = simd()->dot(y, y, n);
+  for (double previous = first_size; !engine->watch->interrupted;) {
+    solution->intercept += ridge_system_solve(system, error);
+    simd()->axpy(1, error, solution->beta, n);
+    kernel_expand(engine, all, all, &coefficients, solution->scores, 0);
+    for (int i = 0; i < n; i++) {
+      solution->scores[i] += solution->intercept;
+      error[i] =
+          y[i] - solution->scores[i] - lambda * solution->beta[i] / (weights ? weights[i] : 1);
+    }
+    const double size = simd()->dot(error, error, n);
+    if (!(size > 1e-24 * first_size && size < previous / 16)) break;
+    previous = size;
+  }
+  return monitor_status(engine->watch, STATUS_OK);
+}

@@ -20,4 +20,13 @@ status ridge_system_factor(const kernel_engine *engine, double lambda, const dou
 /* Overwrites y with beta, and returns b. */
 double ridge_system_solve(const ridge_system *system, double *y);
 
+typedef struct {
+  double *beta, *scores, intercept; /* the scores are computed afresh from beta */
+} ridge_solution;
+
+/* Solves for `y`, and refines the answer while that helps. */
+status ridge_system_refine(const ridge_system *system, const kernel_engine *engine, double lambda,
+                           const double *weights, const double *y, ridge_solution *solution,
+                           arena *memory);
+
 #endif

@@ -25,7 +25,7 @@ row_format row_format_for(const data_matrix *reference, const double *centers,
   return format;
 }
 
-enum { TRANSPOSED_ROWS = 64 };
+enum { TRANSPOSED_ROWS = 128, STRIP = 16 };
 
 typedef struct {
   const data_matrix *data;
@@ -40,10 +40,16 @@ static void transpose_rows(void *context, int piece, int thread) {
   const int first = piece * TRANSPOSED_ROWS, count = min_int(TRANSPOSED_ROWS, job->n_rows - first);
   const ptrdiff_t p = job->format->n_columns;
   double *values = job->values + first * p;
-  for (int j = 0; j < p; j++) {
-    const double *column = job->data->columns[j] + job->first_row + first;
-    const double center = job->format->subtracted[j], multiplier = job->format->multipliers[j];
-    for (int i = 0; i < count; i++) values[i * p + j] = (column[i] - center) * multiplier;
+  double strip[STRIP][TRANSPOSED_ROWS];
+  for (int j = 0; j < p; j += STRIP) {
+    const int width = min_int(STRIP, (int)p - j);
+    for (int k = 0; k < width; k++) {
+      data_prefetch(job->data, j + k + 2, job->first_row + first, count);
+      simd()->standardise(job->data->columns[j + k] + job->first_row + first,
+                          job->format->subtracted[j + k], job->format->multipliers[j + k], NULL,
+                          count, strip[k]);
+    }
+    simd()->f64->transpose(strip, TRANSPOSED_ROWS, width, count, values + j, p);
   }
   for (int i = 0; i < count; i++) {
     job->norms[first + i] = simd()->dot(values + i * p, values + i * p, (int)p);
@@ -100,7 +106,8 @@ row_set row_set_build(const data_matrix *data, int first_row, int n_rows, const 
                       int threads, arena *memory) {
   const int p = format->n_columns;
   double *norms = TAKE(memory, double, n_rows), *centring = TAKE(memory, double, n_rows);
-  row_set rows = {n_rows, p, sizeof(double), NULL, NULL, NULL, p, norms, centring, 0};
+  row_set rows = {n_rows, p,     sizeof(double), NULL, NULL,           NULL,
+                  p,      norms, centring,       0,    format->pending};
   if (format->sparse) {
     compress_rows(data, first_row, format, &rows, norms, centring, memory);
   } else {
@@ -126,15 +133,4 @@ row_set row_set_as_float(const row_set *rows, arena *memory) {
   narrow.element_size = sizeof(float);
   narrow.values = values;
   return narrow;
-}
-
-void row_add(const row_set *rows, int row, double weight, double *sum) {
-  const double *values = rows->values;
-  if (!rows->starts) {
-    simd()->axpy(weight, row_values(rows, row), sum, rows->n_columns);
-    return;
-  }
-  for (ptrdiff_t k = rows->starts[row]; k < rows->starts[row + 1]; k++) {
-    sum[rows->columns[k]] += weight * values[k];
-  }
 }

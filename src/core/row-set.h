@@ -25,6 +25,7 @@ typedef struct {
   const double *norms;    /* squared length of each row as stored */
   const double *centring; /* centred x'z = stored x'z + centring[x] + centring[z] */
   double largest_norm;
+  const double *pending; /* of its format */
 } row_set;
 
 /* `reference` decides which columns count as mostly full. Test memory->failed afterwards. */
@@ -36,8 +37,20 @@ row_set row_set_build(const data_matrix *data, int first_row, int n_rows, const 
 
 row_set row_set_as_float(const row_set *rows, arena *memory);
 
-/* sum += weight * row, as stored. For double rows. */
-void row_add(const row_set *rows, int row, double weight, double *sum);
+/* Some rows of a set: rows[0 .. count), or the first `count` if `rows` is NULL. */
+typedef struct {
+  const int *rows;
+  int count;
+} row_list;
+
+static inline int listed_row(row_list list, int position) {
+  return list.rows ? list.rows[position] : position;
+}
+
+/* The squared length of a row with all its centring. */
+static inline double centred_norm(const row_set *rows, int row) {
+  return rows->norms[row] + 2 * rows->centring[row];
+}
 
 static inline ptrdiff_t row_start(const row_set *rows, int row) {
   return rows->starts ? rows->starts[row] : (ptrdiff_t)row * rows->n_columns;

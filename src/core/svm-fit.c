@@ -1,6 +1,7 @@
 #include "svm-fit.h"
 
 #include "dual-solver.h"
+#include "row-products.h"
 
 typedef struct {
   const svm_task *task;
@@ -29,9 +30,8 @@ static status solve_problem(void *context, int index, int thread) {
     const row_set *rows = job->solvers[thread].exact.sources;
     double *w =
         memset(result->w + (ptrdiff_t)index * rows->n_columns, 0, sizeof(double) * rows->n_columns);
-    for (int i = 0; i < problem.dual.size; i++) {
-      if (problem.beta[i] != 0) row_add(rows, problem.dual.rows[i], problem.beta[i], w);
-    }
+    rows_add(rows, (row_list){problem.dual.rows, problem.dual.size}, 0, problem.dual.size,
+             problem.beta, w);
   }
   result->intercepts[index] = solution.levels[0];
   result->iterations[index] = solution.iterations;

@@ -8,10 +8,9 @@ static TARGET double dot(const double *x, const double *y, int length) {
       sums[v] += load_pd(x + k + v * LANES) * load_pd(y + k + v * LANES);
     }
   }
-  for (; k + LANES <= length; k += LANES) sums[0] += load_pd(x + k) * load_pd(y + k);
-  double sum = lane_sum_pd((sums[0] + sums[1]) + (sums[2] + sums[3]));
-  for (; k < length; k++) sum += x[k] * y[k];
-  return sum;
+  for (; k < length; k += LANES)
+    sums[0] += load_up_to_pd(x + k, length - k) * load_up_to_pd(y + k, length - k);
+  return lane_sum_pd((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
 static TARGET void rotate(double cosine, double sine, double *x, double *y, int length) {
@@ -43,4 +42,63 @@ static TARGET bool all_finite(const double *x, int length) {
     seen |= (bit_vec)(load_up_to_pd(x + k, length - k) * 0); /* a zero, or else NaN */
   }
   return lane_sum_pd((vec)seen) == 0;
+}
+
+static TARGET void widen_range(const double *x, int length, double *low, double *high) {
+  vec negated_low = splat_pd(-*low), top = splat_pd(*high);
+  int k = 0;
+  for (; k + LANES <= length; k += LANES) {
+    top = max_pd(load_pd(x + k), top);
+    negated_low = max_pd(-load_pd(x + k), negated_low);
+  }
+  for (; k < length; k++) {
+    top = max_pd(splat_pd(x[k]), top);
+    negated_low = max_pd(splat_pd(-x[k]), negated_low);
+  }
+  *low = -largest_lane_pd(negated_low);
+  *high = largest_lane_pd(top);
+}
+
+/* Rows go in groups, which share each load of the other vector. */
+enum { GROUP = 4 };
+
+static TARGET void row_dots(const void *const *rows, int count, const double *w, int length,
+                            double *out) {
+  for (int first = 0; first < count; first += GROUP) {
+    const double *group[GROUP];
+    vec sums[GROUP];
+    UNROLLED for (int i = 0; i < GROUP; i++) {
+      group[i] = rows[first + i < count ? first + i : first];
+      sums[i] = (vec){0};
+    }
+    for (int k = 0; k < length; k += LANES) {
+      const vec part = load_up_to_pd(w + k, length - k);
+      UNROLLED for (int i = 0; i < GROUP; i++) sums[i] +=
+          part * load_up_to_pd(group[i] + k, length - k);
+    }
+    UNROLLED for (int i = 0; i < GROUP; i++) {
+      if (first + i < count) out[first + i] = lane_sum_pd(sums[i]);
+    }
+  }
+}
+
+static TARGET void add_rows(const void *const *rows, int count, const double *weights, int length,
+                            double *sum) {
+  for (int k = 0; k < length; k += GROUP * LANES) {
+    vec sums[GROUP];
+    int left[GROUP];
+    UNROLLED for (int v = 0; v < GROUP; v++) {
+      left[v] = length - k - v * (int)LANES;
+      sums[v] = left[v] > 0 ? load_up_to_pd(sum + k + v * LANES, left[v]) : (vec){0};
+    }
+    for (int i = 0; i < count; i++) {
+      const double *row = (const double *)rows[i] + k;
+      UNROLLED for (int v = 0; v < GROUP; v++) {
+        if (left[v] > 0) sums[v] += weights[i] * load_up_to_pd(row + v * LANES, left[v]);
+      }
+    }
+    UNROLLED for (int v = 0; v < GROUP; v++) {
+      if (left[v] > 0) store_up_to_pd(sum + k + v * LANES, sums[v], left[v]);
+    }
+  }
 }

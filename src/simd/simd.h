@@ -92,6 +92,12 @@ typedef struct {
   void (*standardise)(const double *x, double shift, double scale, const double *factors,
                       int length, double *out);
   bool (*all_finite)(const double *x, int length);
+  void (*widen_range)(const double *x, int length, double *low, double *high);
+  /* out[i] = rows[i]'w. */
+  void (*row_dots)(const void *const *rows, int count, const double *w, int length, double *out);
+  /* sum += weights[i] * rows[i], over all i. */
+  void (*add_rows)(const void *const *rows, int count, const double *weights, int length,
+                   double *sum);
 
   /* These work in twice the precision of double, on numbers held as high + low. */
   void (*precise_axpy)(double a, const double *x, double *high, double *low, int length);

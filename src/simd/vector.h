@@ -16,20 +16,38 @@ INLINE vec NAME(splat)(real value) {
   return value - (vec){0};
 }
 
+#if VECTOR_BYTES == 32
+INLINE __m256i NAME(first_lanes)(ptrdiff_t count) {
+  vec positions = {0};
+  UNROLLED for (int lane = 0; lane < LANES; lane++) positions[lane] = (real)lane;
+  return (__m256i)(positions < (real)count);
+}
+#endif
+
 /* The first `count` lanes, or all if there are that many; the rest are zero. */
 INLINE vec NAME(load_up_to)(const real *from, ptrdiff_t count) {
   if (count >= LANES) return NAME(load)(from);
+#if VECTOR_BYTES == 64
+  return INTRINSIC(maskz_loadu)((1U << count) - 1, from);
+#elif VECTOR_BYTES == 32
+  return INTRINSIC(maskload)(from, NAME(first_lanes)(count));
+#else
   vec value = {0};
   for (int lane = 0; lane < count; lane++) value[lane] = from[lane];
   return value;
+#endif
 }
 
 INLINE void NAME(store_up_to)(real *to, vec value, ptrdiff_t count) {
   if (count >= LANES) {
     NAME(store)(to, value);
-  } else {
-    for (int lane = 0; lane < count; lane++) to[lane] = value[lane];
+    return;
   }
+#if VECTOR_BYTES == 64
+  INTRINSIC(mask_storeu)(to, (1U << count) - 1, value);
+#else
+  for (int lane = 0; lane < count; lane++) to[lane] = value[lane];
+#endif
 }
 
 /* `condition` is the result of comparing vectors. */

@@ -38,6 +38,7 @@ mixed_data <- function(n = 90, seed = 1) {
 # Every model as a function of a numeric response, so that one test serves all.
 every_model <- list(
   lm = function(...) fit_lm(...),
+  krr = function(...) fit_krr(...),
   svr = function(...) fit_svr(..., control = tight),
   linear_svr = function(...) fit_svr(..., kernel = "linear", control = tight),
   svm = function(x, y, ...) {

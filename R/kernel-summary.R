@@ -1,52 +1,54 @@
-describe_support_vector <- function(model) {
-  classifier <- inherits(model, "karush_svm")
+describe_kernel_model <- function(model) {
+  title <- switch(
+    class(model)[1],
+    karush_svm = "Support vector machine",
+    karush_svr = "Support vector regression",
+    karush_krr = "Kernel ridge regression"
+  )
+  numbers <- unlist(model[intersect(c("cost", "epsilon", "lambda"), names(model))])
   settings <- c(
     describe_kernel(model$kernel),
-    paste("cost", format(model$cost)),
-    if (!classifier) paste("epsilon", format(model$epsilon)),
+    paste(names(numbers), vapply(numbers, format, "")),
     if (!model$intercept) "no intercept"
   )
   c(
-    paste0(
-      "Support vector ",
-      if (classifier) "machine" else "regression",
-      ": ",
-      paste(settings, collapse = ", ")
-    ),
+    paste0(title, ": ", paste(settings, collapse = ", ")),
     describe_data(
       model,
-      if (classifier) count_of(n_classes(model), "class", "classes"),
-      count_of(length(model$support$rows), "support vector")
+      if (n_classes(model) > 0) count_of(n_classes(model), "class", "classes"),
+      if (inherits(model, "karush_support_vector")) {
+        count_of(length(model$support$rows), "support vector")
+      }
     ),
     describe_verdict(model$certificate)
   )
 }
 
 #' @export
-print.karush_support_vector <- function(x, ...) {
-  writeLines(describe_support_vector(check_model(x)))
+print.karush_kernel <- function(x, ...) {
+  writeLines(describe_kernel_model(check_model(x)))
   invisible(x)
 }
 
-#' Summary of a support vector model
+#' Summary of a kernel model
 #'
-#' @param object A model from [fit_svm()] or [fit_svr()].
+#' @param object A model from [fit_svm()], [fit_svr()] or [fit_krr()].
 #' @param ... Must be empty.
-#' @return A list of class `summary.karush_support_vector`, with a print method: the `solver` and
+#' @return A list of class `summary.karush_kernel`, with a print method: the `solver` and
 #'   its `iterations`, the count of multipliers of each `status`, the `certificate`, and the
 #'   weighted `training_error`, which is the misclassification rate or the root mean squared error.
 #'   A classifier also has its `confusion` table, and a linear model its `coefficients`.
 #' @examples
 #' summary(fit_svm(Species ~ ., iris))
 #' @export
-summary.karush_support_vector <- function(object, ...) {
+summary.karush_kernel <- function(object, ...) {
   check_no_dots(...)
   used <- used_rows(check_model(object)$weights)
   y <- only_used(object$y, used)
   fitted <- only_used(object$fitted, used)
   weights <- only_used(object$weights, used) %||% rep(1, length(y))
   summary <- list(
-    description = describe_support_vector(object),
+    description = describe_kernel_model(object),
     solver = object$solver$name,
     iterations = sum(object$solver$iterations),
     status = table(multipliers(object)$status, dnn = NULL),
@@ -59,14 +61,18 @@ summary.karush_support_vector <- function(object, ...) {
     coefficients = if (is_linear(object$kernel)) coef(object),
     certificate = object$certificate
   )
-  structure(summary, class = "summary.karush_support_vector")
+  structure(summary, class = "summary.karush_kernel")
 }
 
 #' @export
-print.summary.karush_support_vector <- function(x, digits = 4, ...) {
+print.summary.karush_kernel <- function(x, digits = 4, ...) {
   writeLines(c(
     utils::head(x$description, -1),
-    paste0("Solver: ", x$solver, ", ", count_of(x$iterations, "iteration")),
+    paste0(
+      "Solver: ",
+      x$solver,
+      if (x$iterations > 0) paste(",", count_of(x$iterations, "iteration"))
+    ),
     paste("Multipliers:", paste(format_count(x$status), names(x$status), collapse = ", ")),
     paste(
       if (is.null(x$confusion)) "Training RMSE:" else "Training error rate:",

@@ -1,0 +1,148 @@
+# What every model with a kernel shares. Its score is `intercepts` plus either `w` times the scaled
+# row, or the kernel values to the `support` rows times their beta.
+
+solver_response <- function(model, y, offset) {
+  if (!is.null(offset)) {
+    y <- y - offset
+  }
+  (y - model$response$center) / model$response$scale
+}
+
+# Adds the scaling of the columns, and the default gamma that follows from it.
+add_kernel <- function(model, design, kernel, scale) {
+  model$scaling <- learn_scaling(design, scale, is_shift_free(kernel, model$intercept))
+  kernel$gamma <- kernel$gamma %||% (1 / max(sum(model$scaling$multipliers != 0), 1))
+  model$kernel <- kernel
+  model
+}
+
+# Keeps the scores of all the training rows, given those of the rows with weight.
+add_scores <- function(model, design, scores) {
+  if (!is.null(design$ignored)) {
+    ignored <- row_scores(model, design$ignored$x, design$ignored$y)
+    scores <- join_rows(scores, ignored, used_rows(model$weights))
+  }
+  model$scores <- scores
+  model
+}
+
+# The row table of beta, for the rows with weight.
+beta_table <- function(model) {
+  beta <- matrix(0, nobs.karush_model(model), max(n_classes(model) - 1, 1))
+  beta[model$support$rows, ] <- model$support$beta
+  beta
+}
+
+# The score of each row in every problem, in the solver's units.
+decision_values <- function(model, x) {
+  scores <- if (is_linear(model$kernel)) {
+    native(
+      ffi_linear_scores,
+      x = x,
+      centers = model$scaling$centers,
+      w = model$w * model$scaling$multipliers,
+      n_models = n_problems(model)
+    )
+  } else {
+    native(
+      ffi_svm_scores,
+      x = x,
+      support = model$support,
+      scaling = model$scaling,
+      kernel = native_kernel(model$kernel),
+      n_classes = n_classes(model)
+    )
+  }
+  if (length(model$intercepts) != ncol(scores)) {
+    abort_damaged("intercepts")
+  }
+  scores + if (ncol(scores) == 1) model$intercepts else rep(model$intercepts, each = x$n)
+}
+
+# The row table of scores. A row whose class was not fitted gets NA.
+row_scores <- function(model, x, y) {
+  if (n_classes(model) <= 2) {
+    scores <- decision_values(model, x)
+  } else {
+    problems <- problem_table(n_classes(model))[fitted_class(model, y), , drop = FALSE]
+    scores <- by_row_pieces(x, n_problems(model), function(piece, rows) {
+      cells <- seq_along(rows) + (as.vector(problems[rows, ]) - 1) * length(rows)
+      matrix(decision_values(model, piece)[cells], length(rows))
+    })
+  }
+  scores[incomplete_rows(x), ] <- NA
+  scores
+}
+
+#' Coefficients of a kernel model
+#'
+#' @param object A model from [fit_svm()], [fit_svr()] or [fit_krr()].
+#' @param ... Must be empty.
+#' @return A named vector, or with more than two classes a matrix with a column for each pair. It
+#'   starts with `(Intercept)` if the model has one.
+#'
+#'   For the linear kernel the rest is `w`, in your units, and the score is
+#'   `cbind(1, x) %*% coef(fit)`.
+#'
+#'   Other kernels have no finite `w`. The rest is then the weight of each support vector, named by
+#'   its row, and the score is the intercept plus the weighted sum of kernel values between scaled
+#'   rows.
+#' @examples
+#' coef(fit_svr(mpg ~ wt + hp, mtcars, kernel = "linear"))
+#' head(coef(fit_svr(mpg ~ wt + hp, mtcars)))
+#' @export
+coef.karush_kernel <- function(object, ...) {
+  check_no_dots(...)
+  check_model(object)
+  intercepts <- object$intercepts
+  if (is_linear(object$kernel)) {
+    weights <- object$w * object$scaling$multipliers
+    intercepts <- intercepts - colSums(weights * object$scaling$centers)
+    rownames(weights) <- column_names(object$coding)
+  } else {
+    weights <- support_weights(object)
+  }
+  weights <- rbind("(Intercept)" = intercepts, weights) * object$response$scale
+  weights[1, ] <- weights[1, ] + object$response$center
+  colnames(weights) <- pair_names(object)
+  if (!object$intercept) {
+    weights <- weights[-1, , drop = FALSE]
+  }
+  if (ncol(weights) == 1) stats::setNames(weights[, 1], rownames(weights)) else weights
+}
+
+support_weights <- function(model) {
+  support <- model$support
+  weights <- support$beta
+  if (n_classes(model) > 2) {
+    problems <- problem_table(n_classes(model))[support$classes + 1L, , drop = FALSE]
+    weights <- matrix(0, nrow(problems), n_problems(model))
+    weights[cbind(as.vector(row(problems)), as.vector(problems))] <- support$beta
+  }
+  rownames(weights) <- sprintf(
+    "row %d",
+    only_used(model$rows, used_rows(model$weights))[support$rows]
+  )
+  weights
+}
+
+user_response <- function(model, scores, offset) {
+  as.vector(scores) * model$response$scale + model$response$center + (offset %||% 0)
+}
+
+#' @rdname predict.karush_svm
+#' @export
+predict.karush_kernel <- function(object, newdata = NULL, type = "response", ...) {
+  check_no_dots(...)
+  check_model(object)
+  check_choice(type, "response")
+  if (is.null(newdata)) {
+    return(fitted(object))
+  }
+  design <- replay_design(object, newdata)
+  replace(
+    user_response(object, decision_values(object, design$x), design$offset),
+    design$incomplete,
+    NA
+  )
+}

@@ -1,0 +1,207 @@
+#' Inference for a least squares fit
+#'
+#' These return what they do for [lm()], with weights taken as precisions. What the data does not
+#' determine gets `NA`. All but `model.matrix()`, `residuals()`, `deviance()`, `weights()` and
+#' `terms()` are errors for a penalised fit, since the usual theory does not hold for it.
+#'
+#' `anova()` on one fit tests its terms in order, and on several compares each with the one before.
+#' [AIC()], [BIC()], [drop1()] and [step()] work through these methods.
+#'
+#' @param object,model,fit,x A model from [fit_lm()].
+#' @param parm A character or integer vector that picks coefficients. The default is all.
+#' @param level A number between 0 and 1: the coverage.
+#' @param type A string: `"response"`, or `"pearson"` for residuals times the root of their weight.
+#' @param complete `TRUE` or `FALSE`: whether to keep the `NA` rows of what is not estimable.
+#' @param scale,k Numbers, as for [extractAIC()].
+#' @param test The string `"F"`.
+#' @param ... For `anova()`, more fits to the same rows. Otherwise not used.
+#' @return As for [lm()].
+#' @examples
+#' fit <- fit_lm(mpg ~ wt + factor(cyl), mtcars)
+#' confint(fit)
+#' anova(fit)
+#' AIC(fit)
+#' @name lm-inference
+#' @importFrom stats anova confint cooks.distance deviance df.residual extractAIC hatvalues logLik
+#' @importFrom stats model.matrix rstandard rstudent sigma terms vcov weights
+NULL
+
+#' @rdname lm-inference
+#' @export
+vcov.karush_lm <- function(object, complete = TRUE, ...) {
+  check_no_dots(...)
+  object <- with_factor(object, "`vcov()`")
+  covariance <- covariance_root(object)
+  root <- residual_sd(object) * covariance$scales * covariance$root
+  estimable <- !is.na(covariance$scales)
+  result <- matrix(
+    NA_real_,
+    nrow(root),
+    nrow(root),
+    dimnames = rep(list(coefficient_names(object)), 2)
+  )
+  result[estimable, estimable] <- tcrossprod(root[estimable, , drop = FALSE])
+  if (check_flag(complete)) result else result[estimable, estimable, drop = FALSE]
+}
+
+#' @rdname lm-inference
+#' @export
+confint.karush_lm <- function(object, parm, level = 0.95, ...) {
+  check_no_dots(...)
+  object <- with_factor(object, "`confint()`")
+  half_width <- t_quantile(level, residual_df(object)) * standard_errors(object)
+  limits <- coef(object) + cbind(-half_width, half_width)
+  percents <- format(100 * c(1 - level, 1 + level) / 2, trim = TRUE, scientific = FALSE, digits = 3)
+  dimnames(limits) <- list(coefficient_names(object), paste(percents, "%"))
+  if (missing(parm)) {
+    return(limits)
+  }
+  with_context(
+    limits[parm, , drop = FALSE],
+    "argument",
+    "{.arg parm} must pick among {some_of(rownames(limits))}."
+  )
+}
+
+#' @rdname lm-inference
+#' @export
+logLik.karush_lm <- function(object, ...) {
+  check_no_dots(...)
+  object <- with_factor(object, "A likelihood")
+  n <- object$x$n
+  log_weights <- sum(log(only_used(object$weights, used_rows(object$weights)) %||% 1))
+  value <- (log_weights -
+    n * (log(2 * pi / n) + 1 + 2 * log(weighted_length(object$residuals, object)))) /
+    2
+  structure(value, nall = n, nobs = n, df = lm_rank(object) + 1, class = "logLik")
+}
+
+#' @rdname lm-inference
+#' @export
+extractAIC.karush_lm <- function(fit, scale = 0, k = 2, ...) {
+  fit <- with_factor(fit, "`extractAIC()`")
+  n <- fit$x$n
+  c(
+    lm_rank(fit),
+    k * lm_rank(fit) + if (scale > 0) deviance(fit) / scale - n else n * log(deviance(fit) / n)
+  )
+}
+
+#' @rdname lm-inference
+#' @export
+deviance.karush_lm <- function(object, ...) {
+  weighted_length(check_model(object)$residuals, object)^2
+}
+
+#' @rdname lm-inference
+#' @export
+sigma.karush_lm <- function(object, ...) {
+  residual_sd(with_factor(object, "`sigma()`"))
+}
+
+#' @rdname lm-inference
+#' @export
+df.residual.karush_lm <- function(object, ...) {
+  residual_df(with_factor(object, "`df.residual()`"))
+}
+
+#' @rdname lm-inference
+#' @export
+residuals.karush_lm <- function(object, type = "response", ...) {
+  check_no_dots(...)
+  weighted <- check_choice(type, c("response", "working", "pearson", "deviance")) %in%
+    c("pearson", "deviance")
+  per_training_row(
+    check_model(object),
+    if (weighted) pearson_residuals(object) else object$residuals
+  )
+}
+
+pearson_residuals <- function(model) {
+  replace(model$residuals * sqrt(model$weights %||% 1), model$weights == 0, 0)
+}
+
+#' @rdname lm-inference
+#' @export
+weights.karush_model <- function(object, ...) {
+  if (!is.null(object$weights)) stats::napredict(object$na.action, object$weights)
+}
+
+#' @rdname lm-inference
+#' @export
+terms.karush_model <- function(x, ...) {
+  terms(formula(x), ...)
+}
+
+#' @rdname lm-inference
+#' @export
+model.matrix.karush_lm <- function(object, ...) {
+  check_no_dots(...)
+  x <- check_model(object)$x
+  check_table_size(
+    as.double(x$n) * x$p,
+    "The model matrix",
+    "Use the sparse matrix that was fitted."
+  )
+  columns <- predictor_matrix(x)
+  used <- used_rows(object$weights)
+  if (!is.null(used)) {
+    columns <- join_rows(columns, predictor_matrix(object$ignored_x), used)
+  }
+  if (object$intercept) {
+    columns <- cbind(1, columns)
+  }
+  dimnames(columns) <- list(object[["row_names"]], coefficient_names(object))
+  structure(columns, assign = c(if (object$intercept) 0L, column_terms(object)))
+}
+
+column_terms <- function(model) model$coding$assign %||% seq_len(model$x$p)
+
+# Applies `measure(leverage, standardised residual, model)` to the rows with weight. As in lm(),
+# rows of weight 0 are left out, and rows that na.exclude dropped are `fill`.
+influence_measure <- function(model, what, measure, fill = NA) {
+  model <- with_factor(model, what)
+  used <- used_rows(model$weights)
+  leverage <- pmin(prediction_variance(model, model$x) * (only_used(model$weights, used) %||% 1), 1)
+  leverage[leverage > 1 - 1e-13] <- 1
+  standardised <- only_used(pearson_residuals(model), used) /
+    (residual_sd(model) * sqrt(1 - leverage))
+  values <- measure(leverage, replace(standardised, leverage == 1, NaN), model)
+  if (!is.null(used)) {
+    values <- join_rows(values, rep(NA, sum(!used)), used)
+  }
+  values <- per_training_row(model, values)
+  kept <- stats::naresid(model$na.action, used %||% rep(TRUE, length(model$rows)))
+  replace(values, is.na(kept), fill)[is.na(kept) | kept]
+}
+
+#' @rdname lm-inference
+#' @export
+hatvalues.karush_lm <- function(model, ...) {
+  influence_measure(model, "`hatvalues()`", function(leverage, ...) leverage, fill = 0)
+}
+
+#' @rdname lm-inference
+#' @export
+rstandard.karush_lm <- function(model, ...) {
+  check_no_dots(...)
+  influence_measure(model, "`rstandard()`", function(leverage, standardised, model) standardised)
+}
+
+#' @rdname lm-inference
+#' @export
+rstudent.karush_lm <- function(model, ...) {
+  check_no_dots(...)
+  influence_measure(model, "`rstudent()`", function(leverage, standardised, model) {
+    standardised * sqrt((residual_df(model) - 1) / (residual_df(model) - standardised^2))
+  })
+}
+
+#' @rdname lm-inference
+#' @export
+cooks.distance.karush_lm <- function(model, ...) {
+  check_no_dots(...)
+  influence_measure(model, "`cooks.distance()`", function(leverage, standardised, model) {
+    standardised^2 * leverage / ((1 - leverage) * lm_rank(model))
+  })
+}

@@ -1,0 +1,52 @@
+#' A solver's progress
+#'
+#' @param object A karush model.
+#' @param ... Must be empty.
+#' @return A data frame with `iteration` and `objective`.
+#'   * Least squares adds `gradient_norm`, the length of the objective's gradient. An iterative
+#'     solver on up to 25 columns also adds its iterates, named as in [coef()]. A direct solver has
+#'     one row.
+#'   * Support vector models add `dual`. With many classes the path is that of the first pair.
+#'
+#'   A long path is thinned evenly to about 2,000 rows. All rows but the last are the solver's
+#'   running values; only [kkt()] is a proof.
+#' @examples
+#' fit <- fit_lm(dist ~ speed, cars, solver = "gd")
+#' solver_path(fit)
+#' @export
+solver_path <- function(object, ...) {
+  UseMethod("solver_path")
+}
+
+#' @export
+solver_path.default <- function(object, ...) {
+  abort_argument("object", "a karush model", object)
+}
+
+path_table <- function(path, names) {
+  stats::setNames(as.data.frame(t(path)), make.unique(names[seq_len(nrow(path))]))
+}
+
+#' @export
+solver_path.karush_kernel <- function(object, ...) {
+  check_no_dots(...)
+  proof <- check_model(object)$certificate
+  path_table(
+    object$solver$path %||% rbind(1, proof$primal[1], proof$dual[1]),
+    c("iteration", "objective", "dual")
+  )
+}
+
+#' @export
+solver_path.karush_lm <- function(object, ...) {
+  check_no_dots(...)
+  path <- check_model(object)$solver$path %||%
+    rbind(1, object$certificate$primal, object$solver$gradient_norm)
+  if (!object$intercept && nrow(path) > 3) {
+    path <- path[-4, , drop = FALSE]
+  }
+  path_table(
+    path,
+    c("iteration", "objective", "gradient_norm", if (nrow(path) > 3) coefficient_names(object))
+  )
+}

@@ -1,0 +1,33 @@
+/* The entry point of kernel ridge regression. */
+#include "ffi.h"
+
+#include "core/ridge-system.h"
+
+#include <limits.h>
+
+/* Returns NULL if the system is not positive definite. */
+SEXP krr_fit_body(ffi_call *call) {
+  const int n = ffi_count(call->arguments, "n", INT_MAX);
+  const double lambda = ffi_number(call->arguments, "lambda");
+  const double *y = ffi_doubles(call->arguments, "y", n);
+  const double *weights = ffi_optional_doubles(call->arguments, "weights", n);
+  const bool intercept = ffi_count(call->arguments, "intercept", 1);
+  const kernel_spec kernel = ffi_kernel(call->arguments);
+  const row_set rows = ffi_rows(call, n);
+  const kernel_engine engine = kernel_engine_for(&kernel, &rows, &rows, 1, call->control.threads,
+                                                 &call->watch, &call->memory);
+  ridge_system system;
+  const status factored =
+      ridge_system_factor(&engine, lambda, weights, intercept, &system, &call->memory);
+  if (factored == STATUS_LAPACK_FAILED) return R_NilValue;
+  ffi_check(call, factored);
+
+  SEXP result = PROTECT(ffi_new_list((const char *[]){"beta", "scores", "intercepts", ""}));
+  ridge_solution solution = {ffi_put_matrix(result, "beta", n, 1),
+                             ffi_put_matrix(result, "scores", n, 1), 0};
+  ffi_check(call,
+            ridge_system_refine(&system, &engine, lambda, weights, y, &solution, &call->memory));
+  ffi_put_doubles(result, "intercepts", &solution.intercept, 1);
+  UNPROTECT(1);
+  return result;
+}

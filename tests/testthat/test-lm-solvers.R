@@ -1,0 +1,168 @@
+loss_of <- function(fit) sum(residuals(fit)^2) / 2
+
+test_that("the iterative solvers reach the optimum on unscaled real data", {
+  skip_if_not_installed("MASS")
+  withr::local_seed(1)
+  sets <- list(list(x = as.matrix(MASS::Boston[-14]), y = MASS::Boston$medv))
+  if (nzchar(Sys.getenv("KARUSH_REFERENCE_DATA"))) {
+    sets[[2]] <- reference_set("cadata")
+  }
+  for (set in sets) {
+    optimum <- loss_of(lm(set$y ~ set$x))
+    for (solver in c("gd", "cg", "sgd")) {
+      fit <- fit_lm(set$x, set$y, solver = solver)
+      expect_lt(loss_of(fit) / optimum - 1, if (solver == "sgd") 0.01 else 1e-6)
+      expect_true(kkt(fit, set$x, set$y)$converged)
+      expect_equal(tail(solver_path(fit)$objective, 1), loss_of(fit))
+    }
+  }
+})
+
+test_that("given a step, gd is the plain update", {
+  data <- random_data(50, 2)
+  x <- cbind(1, data$x + 1)
+  w <- c(1, -2, 3)
+  control <- fit_control(step = 0.003, start = w, max_iter = 20)
+  expect_warning(
+    fit <- fit_lm(x[, -1], data$y, lambda = 2, solver = "gd", control = control),
+    class = "karush_warning_not_converged"
+  )
+  path <- solver_path(fit)
+  expect_equal(path$iteration, 0:20)
+  for (row in 1:21) {
+    gradient <- drop(crossprod(x, x %*% w - data$y)) + 2 * c(0, w[-1])
+    expect_equal(unlist(path[row, names(coef(fit))]), w, ignore_attr = TRUE, tolerance = 1e-12)
+    expect_equal(path$gradient_norm[row], sqrt(sum(gradient^2)))
+    expect_equal(path$objective[row], sum((x %*% w - data$y)^2) / 2 + sum(w[-1]^2))
+    w <- w - 0.003 * gradient
+  }
+})
+
+test_that("a full batch of sgd steps by the average gradient", {
+  data <- random_data(40, 3)
+  control <- fit_control(step = 0.1, batch_size = 40, max_iter = 1)
+  fit <- suppressWarnings(fit_lm(data$x, data$y, solver = "sgd", control = control))
+  expect_equal(coef(fit), 0.1 * colMeans(cbind(1, data$x) * data$y), ignore_attr = TRUE)
+})
+
+test_that("too large a step is an error that gives the largest stable one", {
+  limit <- 2 / max(eigen(crossprod(cbind(1, cars$speed)))$values)
+  with_step <- function(step, solver = "gd") {
+    fit_lm(dist ~ speed, cars, solver = solver, control = fit_control(step = step, max_iter = 1e5))
+  }
+  error <- expect_error(
+    with_step(1.01 * limit),
+    format(limit, digits = 4),
+    class = "karush_error_diverged"
+  )
+  expect_equal(error$stable_step, limit)
+  expect_equal(coef(with_step(0.99 * limit)), coef(lm(dist ~ speed, cars)), tolerance = 1e-5)
+  expect_error(with_step(1, "sgd"), "largest stable step", class = "karush_error_diverged")
+  expect_error(with_step(1, "qr"), "does not use", class = "karush_error_argument")
+})
+
+test_that("sgd follows set.seed, and the other solvers leave the seed alone", {
+  data <- random_data(300, 4)
+  with_seed <- function(seed) withr::with_seed(seed, coef(fit_lm(data$x, data$y, solver = "sgd")))
+  expect_identical(with_seed(1), with_seed(1))
+  expect_false(identical(with_seed(1), with_seed(2)))
+  withr::local_seed(1)
+  before <- .Random.seed
+  for (solver in c("auto", "gd", "cg")) {
+    fit_lm(data$x, data$y, solver = solver)
+  }
+  expect_identical(.Random.seed, before)
+})
+
+test_that("a solver resumes from its start", {
+  exact <- fit_lm(mpg ~ ., mtcars)
+  for (solver in c("gd", "sgd", "cg")) {
+    resumed <- fit_lm(
+      mpg ~ .,
+      mtcars,
+      solver = solver,
+      control = fit_control(start = rev(coef(exact)))
+    )
+    expect_equal(solver_path(resumed)$iteration, 0)
+    expect_equal(coef(summary(resumed)), coef(summary(exact)))
+  }
+  expect_error(
+    fit_lm(mpg ~ wt, mtcars, solver = "cg", control = fit_control(start = exact)),
+    "`start`"
+  )
+})
+
+test_that("every solver finds the ridge solution, tall or wide, dense or sparse", {
+  skip_if_not_installed("Matrix")
+  withr::local_seed(1)
+  for (shape in list(c(200, 12), c(25, 60))) {
+    data <- random_data(shape[1], shape[2])
+    x <- data$x * (data$x > 0.5)
+    x[, 2] <- data$x[, 2] + 100
+    weights <- rep_len(1:3, shape[1])
+    padded <- cbind(1, x)
+    expected <- drop(solve(
+      crossprod(padded, padded * weights) + diag(c(0, rep(5, ncol(x)))),
+      crossprod(padded, weights * data$y)
+    ))
+    for (solver in c("auto", "normal", "qr", "svd", "gd", "cg", "sgd")) {
+      for (input in list(x, Matrix::Matrix(x, sparse = TRUE))) {
+        fit <- fit_lm(input, data$y, weights, lambda = 5, solver = solver)
+        expect_equal(
+          predict(fit, input),
+          drop(padded %*% expected),
+          tolerance = if (solver == "sgd") 0.05 else 1e-6
+        )
+      }
+    }
+  }
+})
+
+test_that("with scale = TRUE the penalty is on standardised coefficients", {
+  x <- as.matrix(mtcars[-1])
+  scaled <- fit_lm(x, mtcars$mpg, lambda = 3, scale = TRUE)
+  expect_equal(fitted(scaled), fitted(fit_lm(scale(x), mtcars$mpg, lambda = 3)))
+})
+
+test_that("the help's conversion gives glmnet's ridge", {
+  skip_if_not_installed("glmnet")
+  data <- random_data(80, 5)
+  peer <- glmnet::glmnet(
+    data$x,
+    data$y,
+    alpha = 0,
+    lambda = 0.3,
+    standardize = FALSE,
+    thresh = 1e-20
+  )
+  fit <- fit_lm(data$x, data$y, lambda = 80 * 0.3 / sqrt(mean((data$y - mean(data$y))^2)))
+  expect_equal(unname(coef(fit)), as.vector(coef(peer)), tolerance = 1e-7)
+})
+
+test_that("iterative solvers also give the least norm, and name dependent columns", {
+  data <- random_data(100, 3)
+  for (x in list(
+    cbind(data$x, twice = 2 * data$x[, 1]),
+    random_data(100, 150)$x * rep(1:3, each = 100)
+  )) {
+    expected <- suppressWarnings(coef(fit_lm(x, data$y)))
+    for (solver in c("gd", "cg")) {
+      expect_warning(
+        fit <- fit_lm(x, data$y, solver = solver),
+        "v1",
+        class = "karush_warning_rank_deficient"
+      )
+      expect_equal(coef(fit), expected, tolerance = 1e-5)
+    }
+  }
+})
+
+test_that("large sparse input goes to conjugate gradients", {
+  skip_if_not_installed("Matrix")
+  withr::local_seed(1)
+  x <- Matrix::rsparsematrix(20000, 1500, nnz = 1e5)
+  y <- rnorm(20000)
+  fit <- fit_lm(x, y)
+  expect_output(print(fit), "conjugate gradients")
+  expect_lt(max(abs(Matrix::crossprod(x, residuals(fit)))), 1e-5)
+})
