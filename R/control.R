@@ -5,6 +5,7 @@
 #' @param max_iter A positive whole number, or `NULL` for the solver's default: the most iterations
 #'   for each problem solved. For the kernel solver an iteration moves two multipliers, and a
 #'   Newton step on `m` of them counts as about `m`; it allows 50 million plus 2,000 for each row.
+#'   The interior-point solver allows 2,000 steps, and coordinate descent counts sweeps.
 #' @param max_time A positive number of seconds. When they have passed, the solver stops and
 #'   returns what it has, after one last pass for the certificate.
 #' @param threads A positive whole number. More than the machine has cores are not used.

@@ -155,7 +155,7 @@ solve_primal_ridge <- function(model, design, control) {
   problem <- primal_ridge_problem(model, design)
   solved <- run_lm_solver(problem, "auto", control)
   w <- solved$coefficients[-1]
-  model$w <- cbind(w * problem$units, deparse.level = 0)
+  model$w <- matrix(w)
   model$intercepts <- solved$coefficients[1] + sum(w * model$scaling$centers)
   model$solver <- list(
     name = describe_lm_solver(solved$solver),
@@ -171,7 +171,7 @@ recertify_krr <- function(model, design) {
   if (is.null(model[["w"]])) {
     return(certify_dual_ridge(model, problem$y, design$weights, decision_values(model, design$x)))
   }
-  w <- as.vector(model$w) * model$scaling$multipliers
+  w <- as.vector(model$w)
   proof <- native(
     ffi_lm_certify,
     problem = problem,

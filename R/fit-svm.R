@@ -25,6 +25,18 @@
 #' semidefinite. Their problems may have several stationary points, and the certificate claims only
 #' that the fit is one of them.
 #'
+#' @section Solvers:
+#' Every solver minimises the same objective and leaves the intercept unpenalised. [summary()] names
+#' the one used. Sparse input is never made dense, also with `scale = TRUE`.
+#'
+#' | Solver | Chosen for | Time |
+#' |---|---|---|
+#' | kernel dual | other kernels; linear with few rows and many columns | square of the rows |
+#' | interior point | linear with under 2,000 columns, or 5,000 if dense | linear in the rows |
+#' | coordinate descent | linear with more sparse columns | linear in the entries |
+#'
+#' Where coordinate descent makes slow progress, the kernel dual finishes its work.
+#'
 #' @param formula A formula with the response on its left.
 #' @param data A data frame or list that has the formula's variables.
 #' @param x A numeric matrix, sparse Matrix, data frame or vector of predictors. [karush-data] says
@@ -37,7 +49,8 @@
 #'   `getOption("na.action")`.
 #' @param ... The formula method passes these to the default method, which takes no others.
 #' @param kernel A string: one of the names under "Kernels".
-#' @param cost A positive number: the price of a unit of slack.
+#' @param cost A positive number: the price of a unit of slack. For [fit_svm()] it may be `Inf`, the
+#'   hard margin, which is a `karush_error_not_separable` if no margin exists.
 #' @param gamma A positive number, or `NULL` for 1 over the number of columns. Constant columns that
 #'   `scale = TRUE` leaves out are not counted.
 #' @param degree A whole number from 1 to 100, for the polynomial kernel.
@@ -94,7 +107,7 @@ fit_svm.default <- function(
   check_no_dots(...)
   local_control(control)
   kernel <- new_kernel(kernel, gamma, degree, coef0)
-  cost <- check_number(cost, above = 0)
+  cost <- check_number(cost, above = 0, infinite = TRUE)
   scale <- check_flag(scale)
   design <- new_design(training_frame(x, y, weights), class_response, intercept)
   if (!is.null(design$offset)) {

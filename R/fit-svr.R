@@ -13,6 +13,7 @@
 #'
 #' @inheritParams fit_svm
 #' @inheritSection fit_svm Kernels
+#' @inheritSection fit_svm Solvers
 #' @param y A numeric vector: the response.
 #' @param epsilon A number, 0 or more: the half-width of the tube. With `scale = TRUE` it is in
 #'   standard deviations of the response.

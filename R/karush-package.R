@@ -24,6 +24,7 @@
 #' | `karush_error_too_large` | the job is past a limit, or memory ran out |
 #' | `karush_error_numerical` | values overflowed, or a factorisation failed |
 #' | `karush_error_diverged` | `step` is too large; the field `stable_step` has the limit |
+#' | `karush_error_not_separable` | `cost = Inf`, and the classes overlap |
 #' | `karush_error_model` | a model is damaged, or cannot answer that question |
 #' | `karush_warning_not_converged` | the certificate does not meet the tolerance |
 #' | `karush_warning_rank_deficient` | columns depend on each other |

@@ -1,4 +1,4 @@
-# What every model with a kernel shares. Its score is `intercepts` plus either `w` times the scaled
+# What every model with a kernel shares. Its score is `intercepts` plus either `w` times the centred
 # row, or the kernel values to the `support` rows times their beta.
 
 solver_response <- function(model, y, offset) {
@@ -40,7 +40,7 @@ decision_values <- function(model, x) {
       ffi_linear_scores,
       x = x,
       centers = model$scaling$centers,
-      w = model$w * model$scaling$multipliers,
+      w = model[["w"]],
       n_models = n_problems(model)
     )
   } else {
@@ -96,7 +96,7 @@ coef.karush_kernel <- function(object, ...) {
   check_model(object)
   intercepts <- object$intercepts
   if (is_linear(object$kernel)) {
-    weights <- object$w * object$scaling$multipliers
+    weights <- object$w
     intercepts <- intercepts - colSums(weights * object$scaling$centers)
     rownames(weights) <- column_names(object$coding)
   } else {

@@ -37,7 +37,8 @@ print.karush_kernel <- function(x, ...) {
 #' @return A list of class `summary.karush_kernel`, with a print method: the `solver` and
 #'   its `iterations`, the count of multipliers of each `status`, the `certificate`, and the
 #'   weighted `training_error`, which is the misclassification rate or the root mean squared error.
-#'   A classifier also has its `confusion` table, and a linear model its `coefficients`.
+#'   A classifier also has its `confusion` table and its geometric `margin`, `1 / |w|` in the
+#'   scaled problem, for each pair. A linear model has its `coefficients`.
 #' @examples
 #' summary(fit_svm(Species ~ ., iris))
 #' @export
@@ -57,6 +58,7 @@ summary.karush_kernel <- function(object, ...) {
     } else {
       sqrt(stats::weighted.mean((y - fitted)^2, weights))
     },
+    margin = if (is.factor(y)) geometric_margin(object),
     confusion = if (is.factor(y)) table(observed = y, fitted = fitted),
     coefficients = if (is_linear(object$kernel)) coef(object),
     certificate = object$certificate
@@ -73,6 +75,12 @@ print.summary.karush_kernel <- function(x, digits = 4, ...) {
       x$solver,
       if (x$iterations > 0) paste(",", count_of(x$iterations, "iteration"))
     ),
+    if (!is.null(x$margin)) {
+      paste(
+        "Geometric margin:",
+        paste(unique(format(range(x$margin), digits = digits + 2)), collapse = " to ")
+      )
+    },
     paste("Multipliers:", paste(format_count(x$status), names(x$status), collapse = ", ")),
     paste(
       if (is.null(x$confusion)) "Training RMSE:" else "Training error rate:",

@@ -10,7 +10,8 @@
 #' * `gap`: their difference. `relative_gap` divides it by the larger of the two in size.
 #' * `stationarity`: the largest KKT violation, as LIBSVM measures it. Each row's multiplier
 #'   demands that the intercept be above or below some value; this is by how much these demands
-#'   conflict, with each other or with the intercept.
+#'   conflict, with each other or with the intercept. A linear model has its own `w`, so for it
+#'   this is also at least the relative distance of `w` from the one that the multipliers imply.
 #' * `primal_feasibility`: the most by which a margin or tube constraint fails.
 #' * `dual_feasibility`: the most by which a multiplier leaves its bounds, relative to the largest,
 #'   or by which the signed multipliers fail to sum to zero, relative to their total size.
@@ -20,7 +21,9 @@
 #' For regression, the figures that are residuals are in standard deviations of the response.
 #' `converged` means that `stationarity` and `relative_gap` are both at most `tol` (default 1e-3),
 #' and `dual_feasibility` at most 1e-9. With a kernel that is not positive semidefinite the dual
-#' bounds nothing, so the gap is not tested and the claim is stationarity only.
+#' bounds nothing, so the gap is not tested and the claim is stationarity only. With the linear
+#' kernel only the gap is tested, and `tol` defaults to 1e-6, or to 1e-3 for 2,000 or more sparse
+#' columns. For a hard margin, twice `primal_feasibility` is added to the gap before the test.
 #'
 #' @section Least squares:
 #' The multipliers are the weighted residuals. `stationarity` is the scaled gradient: the largest
@@ -118,6 +121,7 @@ describe_figures <- function(certificate) {
   figures <- switch(
     attr(certificate, "test"),
     kernel = c(gap, violation),
+    gap = gap,
     indefinite = violation,
     gradient = paste("scaled gradient", worst(certificate$stationarity))
   )
@@ -165,20 +169,20 @@ print.karush_kkt <- function(x, digits = 4, ...) {
   invisible(x)
 }
 
+# In the order of `ending` in src/core/common.h.
+solver_endings <- c("converged", "max_iter", "max_time", "stalled", "not_separable")
+
 # `advice` is a message template for a solver that could get no further.
 warn_unless_converged <- function(certificate, solver, advice) {
   if (all(certificate$converged)) {
     return(invisible())
   }
-  # In the order of `ending` in src/core/common.h.
-  ending <- c("stalled", "max_iter", "max_time", "stalled")[
-    solver$endings[!certificate$converged][1] + 1
-  ]
+  ending <- solver_endings[solver$endings[!certificate$converged][1] + 1]
   warn(
     "not_converged",
     c(
       "The fit did not converge: {describe_figures(certificate)}.",
-      i = if (ending == "stalled") {
+      i = if (ending %in% c("converged", "stalled")) {
         "Rounding error stopped its progress; a larger {.arg tol} may be all that the data allows."
       } else {
         "It stopped at {.arg {ending}}, which {.fn fit_control} can raise."

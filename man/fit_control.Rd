@@ -23,7 +23,8 @@ certificate must meet. \code{\link[=kkt]{kkt()}} gives each solver's test and de
 
 \item{max_iter}{A positive whole number, or \code{NULL} for the solver's default: the most iterations
 for each problem solved. For the kernel solver an iteration moves two multipliers, and a
-Newton step on \code{m} of them counts as about \code{m}; it allows 50 million plus 2,000 for each row.}
+Newton step on \code{m} of them counts as about \code{m}; it allows 50 million plus 2,000 for each row.
+The interior-point solver allows 2,000 steps, and coordinate descent counts sweeps.}
 
 \item{max_time}{A positive number of seconds. When they have passed, the solver stops and
 returns what it has, after one last pass for the certificate.}

@@ -88,7 +88,7 @@ These only multiply by the data, so they never make sparse input dense. They res
 sparse \code{x} with over 1,000 rows and columns.\tabular{lllll}{
    \code{solver} \tab Method \tab An iteration \tab \code{tol} \tab \code{max_iter} \cr
    \code{"gd"} \tab gradient descent with momentum \tab one gradient \tab 1e-8 \tab 10,000 \cr
-   \code{"sgd"} \tab mini-batches, a falling step, averaging \tab every row once \tab 1e-2 \tab 1e7 / rows, at least 1,000 \cr
+   \code{"sgd"} \tab mini-batches, a falling step, averaging \tab an epoch \tab 1e-2 \tab max(1e7 / n, 1000) \cr
    \code{"cg"} \tab conjugate gradients \tab one gradient \tab 1e-9 \tab 10,000 \cr
 }
 

@@ -47,7 +47,8 @@ be a column of \code{data}.}
 
 \item{kernel}{A string: one of the names under "Kernels".}
 
-\item{cost}{A positive number: the price of a unit of slack.}
+\item{cost}{A positive number: the price of a unit of slack. For \code{\link[=fit_svm]{fit_svm()}} it may be \code{Inf}, the
+hard margin, which is a \code{karush_error_not_separable} if no margin exists.}
 
 \item{gamma}{A positive number, or \code{NULL} for 1 over the number of columns. Constant columns that
 \code{scale = TRUE} leaves out are not counted.}
@@ -95,6 +96,20 @@ classes.
 The sigmoid kernel, and the polynomial with a negative \code{coef0}, need not be positive
 semidefinite. Their problems may have several stationary points, and the certificate claims only
 that the fit is one of them.
+}
+
+\section{Solvers}{
+
+Every solver minimises the same objective and leaves the intercept unpenalised. \code{\link[=summary]{summary()}} names
+the one used. Sparse input is never made dense, also with \code{scale = TRUE}.\tabular{lll}{
+   Solver \tab Chosen for \tab Time \cr
+   kernel dual \tab other kernels; linear with few rows and many columns \tab square of the rows \cr
+   interior point \tab linear with under 2,000 columns, or 5,000 if dense \tab linear in the rows \cr
+   coordinate descent \tab linear with more sparse columns \tab linear in the entries \cr
+}
+
+
+Where coordinate descent makes slow progress, the kernel dual finishes its work.
 }
 
 \examples{

@@ -33,6 +33,7 @@ Errors inherit from \code{karush_error} and warnings from \code{karush_warning}.
    \code{karush_error_too_large} \tab the job is past a limit, or memory ran out \cr
    \code{karush_error_numerical} \tab values overflowed, or a factorisation failed \cr
    \code{karush_error_diverged} \tab \code{step} is too large; the field \code{stable_step} has the limit \cr
+   \code{karush_error_not_separable} \tab \code{cost = Inf}, and the classes overlap \cr
    \code{karush_error_model} \tab a model is damaged, or cannot answer that question \cr
    \code{karush_warning_not_converged} \tab the certificate does not meet the tolerance \cr
    \code{karush_warning_rank_deficient} \tab columns depend on each other \cr

@@ -38,7 +38,8 @@ belong to the problem that was solved: the scaled one, if \code{scale = TRUE}.
 \item \code{gap}: their difference. \code{relative_gap} divides it by the larger of the two in size.
 \item \code{stationarity}: the largest KKT violation, as LIBSVM measures it. Each row's multiplier
 demands that the intercept be above or below some value; this is by how much these demands
-conflict, with each other or with the intercept.
+conflict, with each other or with the intercept. A linear model has its own \code{w}, so for it
+this is also at least the relative distance of \code{w} from the one that the multipliers imply.
 \item \code{primal_feasibility}: the most by which a margin or tube constraint fails.
 \item \code{dual_feasibility}: the most by which a multiplier leaves its bounds, relative to the largest,
 or by which the signed multipliers fail to sum to zero, relative to their total size.
@@ -49,7 +50,9 @@ multiplier's bound.
 For regression, the figures that are residuals are in standard deviations of the response.
 \code{converged} means that \code{stationarity} and \code{relative_gap} are both at most \code{tol} (default 1e-3),
 and \code{dual_feasibility} at most 1e-9. With a kernel that is not positive semidefinite the dual
-bounds nothing, so the gap is not tested and the claim is stationarity only.
+bounds nothing, so the gap is not tested and the claim is stationarity only. With the linear
+kernel only the gap is tested, and \code{tol} defaults to 1e-6, or to 1e-3 for 2,000 or more sparse
+columns. For a hard margin, twice \code{primal_feasibility} is added to the gap before the test.
 }
 
 \section{Least squares}{

@@ -1,6 +1,7 @@
 /* Entry points of the support vector models. */
 #include "ffi.h"
 
+#include "core/svm-certify.h"
 #include "core/svm-fit.h"
 #include "core/svm-predict.h"
 
@@ -44,7 +45,11 @@ SEXP svm_fit_body(ffi_call *call) {
   SEXP result = PROTECT(ffi_new_list(
       (const char *[]){"beta", "scores", "intercepts", "iterations", "endings", "w", "path", ""}));
   solver_path path = ffi_new_path(call, 3);
-  svm_result fit = {.path = &path};
+  const svm_method method = (svm_method)ffi_count(
+      call->arguments, "method", rows.starts ? SVM_BY_COORDINATES : SVM_BY_INTERIOR_POINT);
+  svm_result fit = {.path = &path,
+                    .multipliers = ffi_doubles(ffi_field(call->arguments, "scaling"), "multipliers",
+                                               rows.n_columns)};
   fit.beta = ffi_put_matrix(result, "beta", task.n_rows, n_columns);
   memset(fit.beta, 0, sizeof(double) * task.n_rows * n_columns);
   fit.scores = ffi_put_matrix(result, "scores", task.n_rows, n_columns);
@@ -53,7 +58,8 @@ SEXP svm_fit_body(ffi_call *call) {
   fit.endings = ffi_put_integers(result, "endings", NULL, n_problems);
   if (kernel.kind == KERNEL_LINEAR) fit.w = ffi_put_matrix(result, "w", rows.n_columns, n_problems);
   ffi_check(call, STATUS_OK);
-  ffi_check(call, svm_fit(&task, &kernel, &rows, &call->control, &fit));
+  const status outcome = svm_fit(&task, &kernel, method, &rows, &call->control, &fit);
+  ffi_check(call, outcome == STATUS_NOT_SEPARABLE ? STATUS_OK : outcome); /* R reads the endings */
   ffi_put_path(result, &path);
   UNPROTECT(1);
   return result;
@@ -68,7 +74,17 @@ SEXP svm_certify_body(ffi_call *call) {
   const double *intercepts = ffi_doubles(call->arguments, "intercepts", n_problems);
   certificate *proofs = TAKE(&call->memory, certificate, n_problems);
   ffi_check(call, STATUS_OK);
-  ffi_check(call, svm_task_certify(&task, beta, scores, intercepts, proofs));
+  linear_weights linear = {.w = NULL};
+  if (!Rf_isNull(ffi_field(call->arguments, "w"))) {
+    SEXP scaling = ffi_field(call->arguments, "scaling");
+    linear.x = ffi_matrix(call, call->arguments, "x");
+    ffi_require(linear.x.n_rows == task.n_rows, "x");
+    linear.centers = ffi_doubles(scaling, "centers", linear.x.n_columns);
+    linear.multipliers = ffi_doubles(scaling, "multipliers", linear.x.n_columns);
+    linear.w = ffi_doubles(call->arguments, "w", (R_xlen_t)linear.x.n_columns * n_problems);
+  }
+  ffi_check(call, svm_certify(&task, beta, scores, intercepts, linear.w ? &linear : NULL,
+                              call->control.threads, proofs));
   SEXP result = PROTECT(ffi_new_list((const char *[]){"certificate", ""}));
   ffi_put_certificates(result, proofs, n_problems);
   UNPROTECT(1);

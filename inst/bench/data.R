@@ -66,3 +66,14 @@ least_squares_shapes <- list(
   "1e5 x 200" = c(1e5, 200),
   "1e4 x 1000" = c(1e4, 1000)
 )
+
+# Documents of about 60 words from a Zipf vocabulary, as unit-length tf-idf rows, in two noisy
+# classes.
+text_data <- function(n, p) {
+  words <- ceiling(p^stats::runif(60 * n))
+  x <- Matrix::sparseMatrix(rep(seq_len(n), each = 60), sample(p)[words], x = 1, dims = c(n, p))
+  x <- x %*% Matrix::Diagonal(x = log(n / (1 + diff(x@p))))
+  x <- x / sqrt(Matrix::rowSums(x^2))
+  score <- as.vector(x %*% stats::rnorm(p))
+  list(x = x, y = factor(score - stats::median(score) + stats::rnorm(n, sd = 0.3) > 0))
+}

@@ -40,7 +40,7 @@ void optimal_levels(const dual_problem *problem, const double *beta, const doubl
 }
 
 certificate certify(const dual_problem *problem, const double *beta, const double *residual,
-                    const double levels[2]) {
+                    const double levels[2], const weight_norms *norms) {
   const double epsilon = problem->epsilon;
   level_bounds bounds[2] = {{levels[0], levels[0]}, {levels[1], levels[1]}};
   careful_sum squared_norm = {0, 0}, linear = {0, 0}, penalty = {0, 0}, sums[2] = {{0, 0}, {0, 0}};
@@ -71,8 +71,10 @@ certificate certify(const dual_problem *problem, const double *beta, const doubl
     }
   }
 
-  certificate proof = {.primal = careful_total(squared_norm) / 2 + careful_total(penalty),
-                       .dual = careful_total(linear) - careful_total(squared_norm) / 2,
+  const weight_norms lengths =
+      norms ? *norms : (weight_norms){careful_total(squared_norm), careful_total(squared_norm), 0};
+  certificate proof = {.primal = lengths.primal / 2 + careful_total(penalty),
+                       .dual = careful_total(linear) - lengths.dual / 2,
                        .primal_feasibility = unmet / problem->unit,
                        .dual_feasibility = outside / largest,
                        .complementarity = product / problem->unit};
@@ -83,6 +85,10 @@ certificate certify(const dual_problem *problem, const double *beta, const doubl
     proof.primal += levels[group] * problem->sums[group];
     const double imbalance = fabs(careful_total(sums[group]) - problem->sums[group]) / mass;
     proof.dual_feasibility = larger(imbalance, proof.dual_feasibility);
+  }
+  if (lengths.difference > 0) {
+    proof.stationarity = larger(
+        sqrt(lengths.difference / larger(lengths.primal, fabs(proof.primal))), proof.stationarity);
   }
   proof.gap = proof.primal - proof.dual;
   proof.relative_gap = proof.gap / larger(larger(fabs(proof.primal), fabs(proof.dual)), DBL_MIN);

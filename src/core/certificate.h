@@ -16,7 +16,14 @@ typedef struct {
 void optimal_levels(const dual_problem *problem, const double *beta, const double *residual,
                     double levels[2]);
 
+/* For a model with its own w, whose residuals are target - Xw: the squared lengths of w, of X'beta,
+ * and of their difference. */
+typedef struct {
+  double primal, dual, difference;
+} weight_norms;
+
+/* `norms` is NULL where w is X'beta by definition. */
 certificate certify(const dual_problem *problem, const double *beta, const double *residual,
-                    const double levels[2]);
+                    const double levels[2], const weight_norms *norms);
 
 #endif

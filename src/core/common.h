@@ -13,6 +13,7 @@ typedef enum {
   STATUS_OVERFLOW,
   STATUS_LAPACK_FAILED,
   STATUS_DIVERGED,
+  STATUS_NOT_SEPARABLE,
 } status;
 
 /* How a solver that has a result came to stop. R/kkt.R names them, in this order. */
@@ -21,6 +22,7 @@ typedef enum {
   ENDED_AT_MAX_ITER,
   ENDED_AT_MAX_TIME,
   ENDED_STALLED,
+  ENDED_NOT_SEPARABLE,
 } ending;
 
 static inline int min_int(int a, int b) {

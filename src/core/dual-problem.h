@@ -9,6 +9,7 @@
 #define KARUSH_DUAL_PROBLEM_H
 
 #include "common.h"
+#include "path.h"
 
 #include <math.h>
 
@@ -22,6 +23,25 @@ typedef struct {
   double sums[2];
   double unit; /* of the KKT violation */
 } dual_problem;
+
+typedef struct {
+  double *beta; /* a feasible start on entry */
+  double *residual, levels[2], iterations;
+  ending ended;
+  solver_path *path; /* iteration, primal, dual; may be NULL */
+} dual_solution;
+
+static inline bool has_hard_margin(const dual_problem *problem) {
+  return problem->size > 0 && isinf(problem->upper[0] - problem->lower[0]);
+}
+
+/* Whether this is a classification in which no multiplier is anywhere near its bound. */
+bool is_separated(const dual_problem *problem, const double *beta);
+
+/* In such a problem the least slack costs far more than a slightly longer w, so this scales the
+ * solution up until no row falls short of its margin. Returns the factor, which is otherwise 1.
+ * The relative gap is then at most twice the KKT violation. */
+double grow_to_margin(const dual_problem *problem, dual_solution *solution);
 
 static inline int group_of(const dual_problem *problem, int i) {
   return i >= problem->second_group;

@@ -23,6 +23,7 @@ typedef struct {
   double tolerance;
   double goal;          /* the violation at which to stop and check */
   double objective;     /* of the dual, maximised */
+  double gap;           /* at the last check */
   double squared_drift; /* of all moves since the last check */
   double best_error;    /* at any check */
   int poor_checks, round;
@@ -50,9 +51,9 @@ dual_solver dual_solver_for(const kernel_spec *kernel, const row_set *rows,
 
 static certificate assess_active(const solve_run *run) {
   const dual_state *state = &run->state;
-  double *levels = run->solution->levels;
+  double levels[2];
   optimal_levels(&state->active, state->beta, state->residual, levels);
-  return certify(&state->active, state->beta, state->residual, levels);
+  return certify(&state->active, state->beta, state->residual, levels, NULL);
 }
 
 static void record(const solve_run *run, double gap) {
@@ -70,8 +71,13 @@ static double relative_gap(const solve_run *run, double gap) {
 /* Returns the larger of the two figures that the tolerance bounds. */
 static double check(solve_run *run) {
   dual_state_refresh(&run->state, &run->solver->exact);
-  run->solver->set.engine = NULL;
-  const certificate proof = assess_active(run);
+  const dual_problem *whole = run->state.whole;
+  dual_solution *solution = run->solution;
+  optimal_levels(whole, solution->beta, solution->residual, solution->levels);
+  if (grow_to_margin(whole, solution) != 1) dual_state_activate_all(&run->state);
+  const certificate proof =
+      certify(whole, solution->beta, solution->residual, solution->levels, NULL);
+  run->gap = proof.gap;
   run->objective = proof.dual;
   run->squared_drift = 0;
   if (path_due(run->solution->path)) record(run, proof.gap);
@@ -167,14 +173,17 @@ static bool is_lost_in_noise(const solve_run *run) {
 static bool is_at_goal(solve_run *run) {
   dual_state *state = &run->state;
   if (state->violation > run->goal) return false;
-  const double excess = relative_gap(run, assess_active(run).gap) / run->tolerance;
+  const bool will_grow =
+      is_separated(state->whole, state->whole_beta) && is_separated(&state->active, state->beta);
+  const double excess =
+      (will_grow ? 2 * state->violation : relative_gap(run, assess_active(run).gap)) /
+      run->tolerance;
   if (excess > 0.95 && state->violation > 4 * DBL_EPSILON * state->whole->unit) {
     run->goal = state->violation * larger(0.01, 0.6 / excess);
     return false;
   }
   if (!state->latest_shrink) return true;
   dual_state_unshrink(state, run->engine);
-  run->solver->set.engine = NULL;
   run->least_violation = INFINITY;
   dual_state_survey(state);
   return state->violation <= run->goal;
@@ -187,6 +196,15 @@ static void report_progress(const solve_run *run) {
   const double gap = assess_active(run).gap;
   if (path_due(run->solution->path)) record(run, gap);
   monitor_report_gap(run->solver->control.watch, relative_gap(run, gap));
+}
+
+/* The dual never falls below 0, so the squared margin is at most 2 / sum |beta|. Past this limit it
+ * would be under a millionth of the rows' length, where rounding decides which side they are on. */
+static bool is_unbounded(const solve_run *run) {
+  double mass = 0;
+  for (int i = 0; has_hard_margin(run->state.whole) && i < run->state.active.size; i++)
+    mass += fabs(run->state.beta[i]);
+  return mass > 0 && (mass * run->solver->kernel_bound > 2e12 || run->solver->kernel_bound == 0);
 }
 
 /* Runs rounds until it is time for a check. */
@@ -215,6 +233,7 @@ static status run_rounds(solve_run *run) {
                             ((double)size * size + (double)step.n_moved * state->active.size);
     }
     report_progress(run);
+    if (is_unbounded(run)) return STATUS_NOT_SEPARABLE;
     if (step.n_moved == 0 || (run->needs_double && run->engine != &run->solver->exact)) break;
   }
   return monitor_status(watch, STATUS_OK);
@@ -254,13 +273,13 @@ status dual_solve(dual_solver *solver, const dual_problem *problem, dual_solutio
                    .solution = solution,
                    .state = dual_state_start(problem, solution->beta, solution->residual, &memory),
                    .engine = solver->has_fast && !tiny ? &solver->fast : &solver->exact,
-                   .tolerance = smaller(solver->control.tolerance, tiny ? 1e-13 : INFINITY),
+                   .tolerance = smaller(solver->control.tolerance, tiny ? 4e-12 : INFINITY),
                    .goal = INFINITY,
                    .best_error = INFINITY,
                    .size_limit = 1024};
-  solution->iterations = 0;
+  solver->set.engine = NULL;
   const status result = memory.failed ? STATUS_NO_MEMORY : run_to_end(&run);
-  if (result == STATUS_OK && solution->path) record(&run, assess_active(&run).gap);
+  if (result == STATUS_OK && solution->path) record(&run, run.gap);
   arena_release(&run.state.shrink_memory);
   arena_release(&memory);
   return result;

@@ -2,15 +2,7 @@
 #define KARUSH_DUAL_SOLVER_H
 
 #include "certificate.h"
-#include "path.h"
 #include "working-set.h"
-
-typedef struct {
-  double *beta; /* a feasible start on entry */
-  double *residual, levels[2], iterations;
-  ending ended;
-  solver_path *path; /* iteration, primal, dual; may be NULL */
-} dual_solution;
 
 /* What one thread needs to solve problem after problem on the same rows. */
 typedef struct {

@@ -10,7 +10,7 @@ struct shrink_event {
   double *kept_beta;
 };
 
-static void activate_all(dual_state *state) {
+void dual_state_activate_all(dual_state *state) {
   const dual_problem *whole = state->whole;
   dual_problem *active = &state->active;
   const size_t n = whole->size;
@@ -42,7 +42,7 @@ dual_state dual_state_start(const dual_problem *problem, double *beta, double *r
   int **integers[] = {&state.active.rows, &state.origin, &state.entered, &state.moved_rows};
   for (int k = 0; k < 9; k++) *reals[k] = TAKE_RAW(memory, double, problem->size);
   for (int k = 0; k < 4; k++) *integers[k] = TAKE_RAW(memory, int, problem->size);
-  if (!memory->failed) activate_all(&state);
+  if (!memory->failed) dual_state_activate_all(&state);
   return state;
 }
 
@@ -162,7 +162,7 @@ void dual_state_unshrink(dual_state *state, const kernel_engine *engine) {
       state->whole_residual[event->removed[k]] -= state->change[k];
     }
   }
-  activate_all(state);
+  dual_state_activate_all(state);
 }
 
 void dual_state_refresh(dual_state *state, const kernel_engine *engine) {
@@ -175,5 +175,5 @@ void dual_state_refresh(dual_state *state, const kernel_engine *engine) {
     expand_moves(state, engine, count, (row_list){whole->rows, whole->size});
     simd()->axpy(-1, state->change, state->whole_residual, whole->size);
   }
-  activate_all(state);
+  dual_state_activate_all(state);
 }

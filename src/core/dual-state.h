@@ -30,6 +30,9 @@ typedef struct {
 dual_state dual_state_start(const dual_problem *problem, double *beta, double *residual,
                             arena *memory);
 
+/* Makes every variable active, with the values in the `whole` arrays. */
+void dual_state_activate_all(dual_state *state);
+
 void dual_state_survey(dual_state *state);
 
 /* Sets aside the variables that the last survey shows to be in no violating pair, if there are

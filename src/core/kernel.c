@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include "row-products.h"
 #include "threads.h"
 
 #include <math.h>
@@ -54,6 +55,8 @@ kernel_engine kernel_engine_for(const kernel_spec *kernel, const row_set *target
                           .watch = watch,
                           .workspaces = TAKE(memory, panel_workspace, threads)};
   choose_formula(&engine, kernel);
+  if (kernel->kind == KERNEL_LINEAR && !is_float(sources))
+    engine.w = TAKE_RAW(memory, double, sources->n_columns);
   const int width = engine.ops->width;
   const double depth = smaller(targets->n_columns, (double)width * targets->longest_row);
   for (int thread = 0; thread < threads && !memory->failed; thread++) {
@@ -102,8 +105,8 @@ double kernel_entry_cost(const kernel_engine *engine) {
 
 static double row_offset(const kernel_engine *engine, const row_set *rows, int row) {
   if (engine->mode == TILE_SQUARED_DISTANCE) return 0;
-  const double *terms = engine->uses_norms ? rows->norms : rows->centring;
-  return engine->offset_scale * terms[row] + engine->offset_constant;
+  return engine->offset_scale * (engine->uses_norms ? rows->norms[row] : row_centring(rows, row)) +
+         engine->offset_constant;
 }
 
 static void pack_sparse_panel(const kernel_engine *engine, panel_workspace *space) {
@@ -289,8 +292,27 @@ void kernel_square_block(const kernel_engine *engine, row_list rows, void *out, 
   run_panels(&job, block_panel);
 }
 
+/* The linear kernel's sum over sources can be taken first. */
+static void expand_linear(const kernel_engine *engine, row_list targets, row_list sources,
+                          const double *coefficients, double *out) {
+  memset(engine->w, 0, sizeof(double) * engine->sources->n_columns);
+  rows_add(engine->sources, sources, 0, sources.count, coefficients, engine->w);
+  rows_times(engine->targets, targets, 0, targets.count, engine->w, out);
+  double total = 0, shared = 0;
+  for (int s = 0; s < sources.count; s++) {
+    total += coefficients[s];
+    shared += coefficients[s] * row_centring(engine->sources, listed_row(sources, s));
+  }
+  for (int t = 0; t < targets.count; t++)
+    out[t] += shared + total * row_centring(engine->targets, listed_row(targets, t));
+}
+
 void kernel_expand(const kernel_engine *engine, row_list targets, row_list sources,
                    const coefficient_table *coefficients, double *out, ptrdiff_t stride) {
+  if (engine->w && !coefficients->starts) {
+    expand_linear(engine, targets, sources, coefficients->values, out);
+    return;
+  }
   panel_job job = {engine, targets, sources, coefficients, NULL, stride, false};
   job.out = out;
   run_panels(&job, expand_panel);

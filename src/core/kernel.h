@@ -44,6 +44,7 @@ typedef struct {
   int threads;
   monitor *watch;
   panel_workspace *workspaces;
+  double *w; /* workspace of the linear kernel in double */
 } kernel_engine;
 
 /* Both sets have one precision and one format. Test memory->failed afterwards. */

@@ -10,6 +10,10 @@ static const int QUERY = -1;
 
 bool lapack_cholesky(int size, double *matrix, int stride) {
   int info = 0;
+  /* Problems solved side by side come here together. */
+#ifdef _OPENMP
+#pragma omp critical(karush_lapack)
+#endif
   if (size > 0) F77_CALL(dpotrf)("L", &size, matrix, &stride, &info FCONE);
   return info == 0;
 }

@@ -1,5 +1,5 @@
-/* R's LAPACK, with workspace and `info` dealt with. Matrices are stored column by column. Call
- * these from one thread at a time: not every BLAS is thread-safe. */
+/* R's LAPACK, with workspace and `info` dealt with. Matrices are stored column by column. Not every
+ * BLAS is thread-safe, so only lapack_cholesky may be called from several threads. */
 #ifndef KARUSH_LAPACK_H
 #define KARUSH_LAPACK_H
 

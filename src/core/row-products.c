@@ -9,7 +9,6 @@ enum { GROUP = 16 };
 
 void rows_times(const row_set *rows, row_list list, int first, int count, const double *w,
                 double *out) {
-  const double *values = rows->values;
   for (int done = 0; done < count; done += GROUP) {
     const int size = min_int(GROUP, count - done);
     const void *group[GROUP];
@@ -17,11 +16,9 @@ void rows_times(const row_set *rows, row_list list, int first, int count, const 
       const int row = listed_row(list, first + done + i), ahead = first + done + i + 2 * GROUP;
       if (ahead < list.count) rows_prefetch(rows, listed_row(list, ahead));
       group[i] = row_values(rows, row);
-      if (!rows->starts) continue;
-      double sum = 0;
-      for (ptrdiff_t k = rows->starts[row]; k < rows->starts[row + 1]; k++)
-        sum += values[k] * w[rows->columns[k]];
-      out[done + i] = sum;
+      if (rows->starts)
+        out[done + i] = simd()->sparse_dot(group[i], rows->columns + rows->starts[row],
+                                           row_length(rows, row), w);
     }
     if (!rows->starts) simd()->row_dots(group, size, w, rows->n_columns, out + done);
   }

@@ -105,7 +105,8 @@ static void compress_rows(const data_matrix *data, int first_row, const row_form
 row_set row_set_build(const data_matrix *data, int first_row, int n_rows, const row_format *format,
                       int threads, arena *memory) {
   const int p = format->n_columns;
-  double *norms = TAKE(memory, double, n_rows), *centring = TAKE(memory, double, n_rows);
+  double *norms = TAKE(memory, double, n_rows),
+         *centring = format->sparse ? TAKE(memory, double, n_rows) : NULL;
   row_set rows = {n_rows, p,     sizeof(double), NULL, NULL,           NULL,
                   p,      norms, centring,       0,    format->pending};
   if (format->sparse) {

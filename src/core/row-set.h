@@ -23,7 +23,7 @@ typedef struct {
   const int *columns;
   int longest_row;
   const double *norms;    /* squared length of each row as stored */
-  const double *centring; /* centred x'z = stored x'z + centring[x] + centring[z] */
+  const double *centring; /* centred x'z = stored x'z + centring[x] + centring[z]; NULL if dense */
   double largest_norm;
   const double *pending; /* of its format */
 } row_set;
@@ -47,9 +47,13 @@ static inline int listed_row(row_list list, int position) {
   return list.rows ? list.rows[position] : position;
 }
 
+static inline double row_centring(const row_set *rows, int row) {
+  return rows->centring ? rows->centring[row] : 0;
+}
+
 /* The squared length of a row with all its centring. */
 static inline double centred_norm(const row_set *rows, int row) {
-  return rows->norms[row] + 2 * rows->centring[row];
+  return rows->norms[row] + 2 * row_centring(rows, row);
 }
 
 static inline ptrdiff_t row_start(const row_set *rows, int row) {

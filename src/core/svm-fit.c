@@ -1,13 +1,69 @@
 #include "svm-fit.h"
 
 #include "dual-solver.h"
-#include "row-products.h"
+#include "linear-problem.h"
 
 typedef struct {
   const svm_task *task;
+  svm_method method;
+  const row_set *rows;
+  row_set stored_rows; /* the same, without the centring that is pending */
+  solver_control control;
   dual_solver *solvers; /* one for each thread that takes whole problems */
   svm_result *result;
 } fit_job;
+
+static status solve_with_kernel(const fit_job *job, int thread, const dual_problem *problem,
+                                dual_solution *solution, double *w) {
+  const status outcome = dual_solve(&job->solvers[thread], problem, solution);
+  if (w && outcome == STATUS_OK) {
+    memset(w, 0, sizeof(double) * job->rows->n_columns);
+    rows_add(job->rows, (row_list){problem->rows, problem->size}, 0, problem->size, solution->beta,
+             w);
+  }
+  return outcome;
+}
+
+static status solve_linear(const fit_job *job, int thread, const dual_problem *problem,
+                           dual_solution *solution, double *w) {
+  const int p = job->rows->n_columns;
+  solver_control control = job->control;
+  const linear_problem linear = {problem, &job->stored_rows, &control, solution, w};
+  /* Coordinate descent crawls on ill-conditioned problems, and cannot tell that classes overlap.
+   * The kernel solver takes over from it. */
+  if (job->method == SVM_BY_COORDINATES)
+    control.max_iterations = smaller(control.max_iterations, has_hard_margin(problem) ? 100 : 1000);
+  const status outcome = job->method == SVM_BY_COORDINATES
+                             ? linear_solve_by_coordinates(&linear)
+                             : linear_solve_by_interior_point(&linear);
+  if (outcome != STATUS_OK) return outcome;
+  if (solution->ended == ENDED_AT_MAX_ITER &&
+      control.max_iterations < job->control.max_iterations) {
+    return solve_with_kernel(job, thread, problem, solution, w);
+  }
+  if (job->rows->pending) {
+    const double shift = simd()->dot(job->rows->pending, w, p);
+    solution->levels[0] += shift;
+    simd()->standardise(solution->residual, -shift, 1, NULL, problem->size, solution->residual);
+  }
+  return STATUS_OK;
+}
+
+static void write_result(const fit_job *job, int index, const task_problem *problem,
+                         const dual_solution *solution, const double *w) {
+  svm_result *result = job->result;
+  const dual_problem *dual = &problem->dual;
+  for (int i = 0; i < dual->size; i++) {
+    result->beta[problem->cells[i]] = solution->beta[i];
+    result->scores[problem->cells[i]] =
+        dual->target[i] - solution->residual[i] + solution->levels[0];
+  }
+  const int p = job->rows->n_columns;
+  if (w) simd()->standardise(w, 0, 1, result->multipliers, p, result->w + (ptrdiff_t)index * p);
+  result->intercepts[index] = solution->levels[0];
+  result->iterations[index] = solution->iterations;
+  result->endings[index] = (int)solution->ended;
+}
 
 static status solve_problem(void *context, int index, int thread) {
   const fit_job *job = context;
@@ -16,48 +72,39 @@ static status solve_problem(void *context, int index, int thread) {
   const task_problem problem = svm_task_problem(job->task, index, &memory);
   dual_solution solution = {
       .beta = problem.beta, .residual = problem.residual, .path = index == 0 ? result->path : NULL};
+  double *w = result->w ? TAKE(&memory, double, job->rows->n_columns + 1) : NULL;
   status outcome = STATUS_NO_MEMORY;
   if (!memory.failed) {
     for (int i = 0; i < problem.dual.size; i++) problem.beta[i] = result->beta[problem.cells[i]];
-    outcome = dual_solve(&job->solvers[thread], &problem.dual, &solution);
+    outcome = (job->method == SVM_BY_KERNEL || !w ? solve_with_kernel : solve_linear)(
+        job, thread, &problem.dual, &solution, w);
   }
-  for (int i = 0; outcome == STATUS_OK && i < problem.dual.size; i++) {
-    result->beta[problem.cells[i]] = problem.beta[i];
-    result->scores[problem.cells[i]] =
-        problem.dual.target[i] - problem.residual[i] + solution.levels[0];
-  }
-  if (result->w && outcome == STATUS_OK) {
-    const row_set *rows = job->solvers[thread].exact.sources;
-    double *w =
-        memset(result->w + (ptrdiff_t)index * rows->n_columns, 0, sizeof(double) * rows->n_columns);
-    rows_add(rows, (row_list){problem.dual.rows, problem.dual.size}, 0, problem.dual.size,
-             problem.beta, w);
-  }
-  result->intercepts[index] = solution.levels[0];
-  result->iterations[index] = solution.iterations;
-  result->endings[index] = (int)solution.ended;
+  if (outcome == STATUS_OK) write_result(job, index, &problem, &solution, w);
+  if (outcome == STATUS_NOT_SEPARABLE) result->endings[index] = ENDED_NOT_SEPARABLE;
   arena_release(&memory);
   return outcome;
 }
 
-status svm_fit(const svm_task *task, const kernel_spec *kernel, const row_set *rows,
-               const solver_control *control, svm_result *result) {
+status svm_fit(const svm_task *task, const kernel_spec *kernel, svm_method method,
+               const row_set *rows, const solver_control *control, svm_result *result) {
   if (!isfinite(kernel_bound(kernel, rows))) return STATUS_OVERFLOW;
   arena memory = {0};
-  const bool has_float = kernel_suits_float(kernel, rows);
+  const bool has_float = method == SVM_BY_KERNEL && kernel_suits_float(kernel, rows);
   const row_set float_rows = has_float ? row_set_as_float(rows, &memory) : *rows;
 
   /* Many problems keep the threads busier side by side than one at a time. */
   const int n_problems = count_pairs(task->n_classes);
   const bool side_by_side =
-      n_problems >= 3 * control->threads || (n_problems > 1 && task->n_rows < 5000);
+      n_problems >= 3 * control->threads ||
+      (n_problems > 1 && (task->n_rows < 5000 || method == SVM_BY_COORDINATES));
   const int n_solvers = side_by_side ? control->threads : 1;
-  solver_control each = *control;
-  each.threads = side_by_side ? 1 : control->threads;
-
-  fit_job job = {task, TAKE(&memory, dual_solver, n_solvers), result};
-  for (int k = 0; k < n_solvers && !memory.failed; k++) {
-    job.solvers[k] = dual_solver_for(kernel, rows, has_float ? &float_rows : NULL, each, &memory);
+  fit_job job = {task,  method, rows, *rows, *control, TAKE(&memory, dual_solver, n_solvers),
+                 result};
+  job.stored_rows.pending = NULL;
+  job.control.threads = side_by_side ? 1 : control->threads;
+  for (int k = 0; k < n_solvers && !memory.failed && method != SVM_BY_INTERIOR_POINT; k++) {
+    job.solvers[k] =
+        dual_solver_for(kernel, rows, has_float ? &float_rows : NULL, job.control, &memory);
   }
   const status outcome =
       memory.failed ? STATUS_NO_MEMORY

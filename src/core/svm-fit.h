@@ -6,15 +6,19 @@
 #include "path.h"
 #include "svm-task.h"
 
+/* In the order of `svm_methods` in R/support-vector.R. Only the linear kernel has a choice. */
+typedef enum { SVM_BY_KERNEL, SVM_BY_INTERIOR_POINT, SVM_BY_COORDINATES } svm_method;
+
 typedef struct {
   double *beta, *scores; /* row tables; beta holds a feasible start on entry */
   double *intercepts, *iterations;
   int *endings;
-  double *w;         /* for the linear kernel, a column for each problem; otherwise NULL */
-  solver_path *path; /* of the first problem */
+  double *w;                 /* for the linear kernel, a column for each problem; otherwise NULL */
+  const double *multipliers; /* that take w to the data's units */
+  solver_path *path;         /* of the first problem */
 } svm_result;
 
-status svm_fit(const svm_task *task, const kernel_spec *kernel, const row_set *rows,
-               const solver_control *control, svm_result *result);
+status svm_fit(const svm_task *task, const kernel_spec *kernel, svm_method method,
+               const row_set *rows, const solver_control *control, svm_result *result);
 
 #endif

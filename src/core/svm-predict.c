@@ -4,32 +4,13 @@
 
 #include <string.h>
 
-static coefficient_table tabulate(const support_set *support, arena *memory) {
-  const int n_models = count_pairs(support->n_classes);
-  if (n_models == 1) return (coefficient_table){1, NULL, NULL, support->beta};
-  const ptrdiff_t n = support->vectors.n_rows, n_columns = support->n_classes - 1;
-  ptrdiff_t *starts = TAKE(memory, ptrdiff_t, n + 1), count = 0;
-  for (ptrdiff_t k = 0; k < n * n_columns; k++) count += support->beta[k] != 0;
-  int *models = TAKE_RAW(memory, int, count + 1);
-  double *values = TAKE_RAW(memory, double, count + 1);
-  count = 0;
-  for (ptrdiff_t s = 0; s < n && !memory->failed; s++) {
-    for (int column = 0; column < n_columns; column++) {
-      models[count] = pair_of(support->n_classes, support->classes[s], column);
-      values[count] = support->beta[s + column * n];
-      count += values[count] != 0;
-    }
-    starts[s + 1] = count;
-  }
-  return (coefficient_table){n_models, starts, models, values};
-}
-
 status svm_scores(const support_set *support, const kernel_spec *kernel, const data_matrix *x,
                   int threads, monitor *watch, double *scores) {
   arena memory = {0};
   const data_matrix *vectors = &support->vectors;
   const bool sparse = !vectors->columns || !x->columns;
-  const coefficient_table table = tabulate(support, &memory);
+  const coefficient_table table = row_table_by_problem(
+      support->beta, vectors->n_rows, support->n_classes, support->classes, &memory);
   const row_format format =
       row_format_for(vectors, support->centers, support->multipliers, sparse, &memory);
   const row_set sources = row_set_build(vectors, 0, vectors->n_rows, &format, threads, &memory);

@@ -62,20 +62,23 @@ task_problem svm_task_problem(const svm_task *task, int index, arena *memory) {
   return task->n_classes ? pair_problem(task, index, memory) : regression_problem(task, memory);
 }
 
-status svm_task_certify(const svm_task *task, const double *beta, const double *scores,
-                        const double *intercepts, certificate *proofs) {
-  bool failed = false;
-  for (int index = 0; index < count_pairs(task->n_classes) && !failed; index++) {
-    arena memory = {0};
-    const task_problem problem = svm_task_problem(task, index, &memory);
-    const double levels[2] = {intercepts[index], 0};
-    failed = memory.failed;
-    for (int i = 0; !failed && i < problem.dual.size; i++) {
-      problem.beta[i] = beta[problem.cells[i]];
-      problem.residual[i] = problem.dual.target[i] - (scores[problem.cells[i]] - levels[0]);
+coefficient_table row_table_by_problem(const double *table, int n_rows, int n_classes,
+                                       const int *classes, arena *memory) {
+  const int n_models = count_pairs(n_classes);
+  if (n_models == 1) return (coefficient_table){1, NULL, NULL, table};
+  const ptrdiff_t n = n_rows, n_columns = n_classes - 1;
+  ptrdiff_t *starts = TAKE(memory, ptrdiff_t, n + 1), count = 0;
+  for (ptrdiff_t k = 0; k < n * n_columns; k++) count += table[k] != 0;
+  int *models = TAKE_RAW(memory, int, count + 1);
+  double *values = TAKE_RAW(memory, double, count + 1);
+  count = 0;
+  for (ptrdiff_t s = 0; s < n && !memory->failed; s++) {
+    for (int column = 0; column < n_columns; column++) {
+      models[count] = pair_of(n_classes, classes[s], column);
+      values[count] = table[s + column * n];
+      count += values[count] != 0;
     }
-    if (!failed) proofs[index] = certify(&problem.dual, problem.beta, problem.residual, levels);
-    arena_release(&memory);
+    starts[s + 1] = count;
   }
-  return failed ? STATUS_NO_MEMORY : STATUS_OK;
+  return (coefficient_table){n_models, starts, models, values};
 }

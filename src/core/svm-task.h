@@ -6,8 +6,8 @@
 #ifndef KARUSH_SVM_TASK_H
 #define KARUSH_SVM_TASK_H
 
-#include "arena.h"
 #include "certificate.h"
+#include "kernel.h"
 
 typedef struct {
   int n_rows;
@@ -34,6 +34,10 @@ static inline int pair_of(int n_classes, int own_class, int column) {
   return first * (2 * n_classes - first - 1) / 2 + second - first - 1;
 }
 
+/* The nonzero entries of a row table. Test memory->failed afterwards. */
+coefficient_table row_table_by_problem(const double *table, int n_rows, int n_classes,
+                                       const int *classes, arena *memory);
+
 typedef struct {
   dual_problem dual;
   ptrdiff_t *cells;        /* where each variable is in a row table */
@@ -42,9 +46,5 @@ typedef struct {
 
 /* Test memory->failed afterwards. */
 task_problem svm_task_problem(const svm_task *task, int index, arena *memory);
-
-/* `beta` and `scores` are row tables. Scores include the intercepts. */
-status svm_task_certify(const svm_task *task, const double *beta, const double *scores,
-                        const double *intercepts, certificate *proofs);
 
 #endif

@@ -43,6 +43,7 @@ const simd_ops INSTANCE = {
     .f32 = &ops_ps,
     .f64 = &ops_pd,
     .dot = dot,
+    .sparse_dot = sparse_dot,
     .axpy = add_row_pd,
     .rotate = rotate,
     .rate_moves = rate_moves,

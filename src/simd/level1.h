@@ -102,3 +102,14 @@ static TARGET void add_rows(const void *const *rows, int count, const double *we
     }
   }
 }
+
+static TARGET double sparse_dot(const double *values, const int *positions, int count,
+                                const double *w) {
+  double sums[4] = {0, 0, 0, 0};
+  int k = 0;
+  for (; k + 4 <= count; k += 4) {
+    UNROLLED for (int i = 0; i < 4; i++) sums[i] += values[k + i] * w[positions[k + i]];
+  }
+  for (; k < count; k++) sums[0] += values[k] * w[positions[k]];
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}

@@ -11,6 +11,7 @@ static const precision_ops NAME(ops) = {
     .width = WIDTH,
     .tile_product = NAME(tile_product),
     .sparse_product = NAME(sparse_product),
+    .transpose_rows = NAME(transpose_rows),
     .pack_panel = NAME(pack_panel),
     .transpose = NAME(transpose),
     .apply_link = NAME(apply_link),

@@ -63,6 +63,8 @@ typedef struct {
   /* out[lane] = sum over k < count of values[k] * panel[slots[columns[k]]][lane]. */
   void (*sparse_product)(const void *values, const int *columns, int count, const int *slots,
                          const void *panel, void *out);
+  /* to[k * stride + i] = rows[i][k], for i < count and k < depth. */
+  void (*transpose_rows)(const void *const *rows, int count, int depth, void *to, ptrdiff_t stride);
   void (*pack_panel)(const void *const *rows, int count, int depth, void *panel);
   /* to[j * to_stride + i] = from[i * from_stride + j], for i < n_rows and j < n_columns. */
   void (*transpose)(const void *from, ptrdiff_t from_stride, int n_rows, int n_columns, void *to,
@@ -81,6 +83,7 @@ typedef struct {
   const char *name;
   const precision_ops *f32, *f64;
   double (*dot)(const double *x, const double *y, int length);
+  double (*sparse_dot)(const double *values, const int *positions, int count, const double *w);
   void (*axpy)(double a, const void *x, double *y, int length);
   /* (x, y) = (cosine x + sine y, cosine y - sine x). */
   void (*rotate)(double cosine, double sine, double *x, double *y, int length);

@@ -46,14 +46,19 @@ INLINE void NAME(transpose_strip)(const real *const *rows, int count, int depth,
   }
 }
 
-static TARGET void NAME(pack_panel)(const void *const *rows, int count, int depth, void *panel) {
-  if (count < WIDTH) memset(panel, 0, sizeof(real) * WIDTH * depth);
+static TARGET void NAME(transpose_rows)(const void *const *rows, int count, int depth, void *to,
+                                        ptrdiff_t stride) {
   for (int first = 0; first < count; first += LANES) {
     const real *strip[LANES];
     const int height = count - first < LANES ? count - first : LANES;
     for (int i = 0; i < height; i++) strip[i] = rows[first + i];
-    NAME(transpose_strip)(strip, height, depth, (real *)panel + first, WIDTH);
+    NAME(transpose_strip)(strip, height, depth, (real *)to + first, stride);
   }
+}
+
+static TARGET void NAME(pack_panel)(const void *const *rows, int count, int depth, void *panel) {
+  if (count < WIDTH) memset(panel, 0, sizeof(real) * WIDTH * depth);
+  NAME(transpose_rows)(rows, count, depth, panel, WIDTH);
 }
 
 static TARGET void NAME(transpose)(const void *from, ptrdiff_t from_stride, int n_rows,

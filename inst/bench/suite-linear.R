@@ -1,0 +1,46 @@
+# Linear SVMs against LiblineaR's dual solver for the same loss (type 3), with its defaults. The
+# objective is the primal with the intercept unpenalised. With many classes LiblineaR solves other
+# problems, one class against the rest, so no objective is shown.
+
+linear_case <- function(data, cost) {
+  two_classes <- nlevels(data$y) == 2
+  peer_x <- if (is.matrix(data$x)) data$x else methods::as(data$x, "RsparseMatrix")
+  peer_objective <- function(fit) {
+    w <- utils::head(fit$W[1, ], -1)
+    margins <- ifelse(data$y == fit$ClassNames[1], 1, -1) *
+      (as.vector(data$x %*% w) + fit$W[1, length(w) + 1])
+    if (two_classes) sum(w^2) / 2 + cost * sum(pmax(1 - margins, 0)) else NA
+  }
+  list(
+    karush = contender(
+      function() fit_svm(data$x, data$y, kernel = "linear", cost = cost, scale = FALSE),
+      function(fit) if (two_classes) kkt(fit)$primal else NA
+    ),
+    LiblineaR = contender(
+      function() LiblineaR::LiblineaR(peer_x, data$y, type = 3, cost = cost),
+      peer_objective,
+      "LiblineaR"
+    )
+  )
+}
+
+grid <- expand.grid(
+  cost = c(1, 100),
+  set = c("spam", "letter2", "a9a", "w8a"),
+  stringsAsFactors = FALSE
+)
+optima <- Map(
+  function(set, cost) function() linear_case(standardised(data_sets[[set]]()), cost),
+  grid$set,
+  grid$cost
+)
+c(
+  stats::setNames(optima, paste0(grid$set, ", cost ", grid$cost)),
+  list(
+    "text news20" = function() linear_case(data_sets$news20(), 1),
+    "text news20, two classes" = function() {
+      linear_case(within(data_sets$news20(), y <- factor(as.integer(y) > 10)), 1)
+    },
+    "text 200,000 x 500,000" = function() linear_case(text_data(2e5, 5e5), 1)
+  )
+)
