@@ -53,10 +53,11 @@ static double pull(const constraint *c) {
 /* Takes the last step, measures the new point, and gives the predictor's right side. */
 static void visit_point(void *context, int run_index, int first, int count, double *values) {
   interior_run *run = context;
-  const double length = run->length;
+  const double length = run->length, unit = run->problem->dual->unit;
   double products = 0, loss = 0;
   constraint *c = run->constraints + (ptrdiff_t)first * run->sides;
   for (int i = 0; i < count; i++) {
+    const double norm = run->problem->rows->norms[run->rows[first + i]];
     double weight = 0, force = 0;
     for (int side = 0; side < run->sides; side++, c++) {
       c->alpha += length * c->alpha_step;
@@ -65,7 +66,10 @@ static void visit_point(void *context, int run_index, int first, int count, doub
       c->slack += length * c->slack_step;
       c->inverse_alpha = 1 / c->alpha;
       c->inverse_room = 1 / c->room;
-      c->weight = 1 / (c->surplus * c->inverse_alpha + c->slack * c->inverse_room);
+      /* A step in alpha is its weight times a difference of scores, so a boundless weight would
+       * magnify their rounding. Damping it, as a proximal term would, moves no solution. */
+      const double damping = smaller(1e-12 * norm, 1e-9 * unit * c->inverse_alpha);
+      c->weight = 1 / (c->surplus * c->inverse_alpha + c->slack * c->inverse_room + damping);
       c->shortfall = c->aim - c->sign * values[i];
       c->lower_pull = c->upper_pull = 0;
       products += c->alpha * c->surplus + c->room * c->slack;
@@ -241,8 +245,8 @@ static status iterate(interior_run *run, newton_matrix *matrix) {
     const double reach = 1 / larger(predictor.steepest, 1);
     const double left =
         1 + reach * (predictor.cross_term + reach * predictor.square_term) / point.products;
-    run->centring = larger(pow(left, 3), gap <= task->final_gap ? 0.3 : 1e-4) * point.products /
-                    (2.0 * task->count * run->sides);
+    run->centring = larger(larger(pow(left, 3), 1e-4), smaller(1, 0.5 * task->final_gap / gap)) *
+                    point.products / (2.0 * task->count * run->sides);
     run_pass(run, NULL, visit_corrector, run->step);
     const double length = 1 / larger(find_step(run, matrix).steepest / 0.99, 1);
     if (!isfinite(simd()->dot(run->step, run->step, p + 1))) break;

@@ -55,7 +55,7 @@ test_that("inference equals lm's, with factors, weights, offsets and missing val
       hatvalues,
       rstandard,
       rstudent,
-      cooks.distance,
+      function(model) unname(cooks.distance(model)),
       function(model) coef(summary(model)),
       function(model) residuals(model, type = "pearson"),
       function(model) model.matrix(model)[TRUE, ]

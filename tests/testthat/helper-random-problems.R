@@ -1,0 +1,185 @@
+# Random problems of every awkward kind, and a check of each fit in plain R. tools/stress.R runs
+# many more of them than the tests do.
+
+random_problem <- function(seed) {
+  withr::local_seed(seed)
+  pick <- function(...) sample(list(...), 1)[[1]]
+  n <- round(exp(stats::runif(1, log(4), log(400))))
+  p <- round(exp(stats::runif(1, 0, log(40))))
+  x <- matrix(stats::rnorm(n * p), n)
+  traits <- names(which(
+    stats::runif(4) < c(duplicates = 0.25, collinear = 0.25, scales = 0.35, ties = 0.15)
+  ))
+  if ("ties" %in% traits) {
+    x <- round(x)
+  }
+  if ("duplicates" %in% traits) {
+    x <- x[sample(n %/% 2, n, TRUE), , drop = FALSE]
+  }
+  if ("collinear" %in% traits) {
+    x[, p] <- x[, 1] + 10^stats::runif(1, -12, -3) * stats::rnorm(n)
+  }
+  y <- x[, 1] + sin(2 * x[, p]) + pick(0, 0.1, 1) * stats::rnorm(n)
+  if ("scales" %in% traits) {
+    x <- x * rep(10^stats::runif(pick(1, p), -8, 8), each = n)
+  }
+  model <- pick("svm", "svm", "svr", "svr", "krr", "lm")
+  if (model == "svm") {
+    y <- factor(rank(y, ties.method = "first") > n * stats::runif(1, 0.3, 0.7))
+  }
+  arguments <- list(
+    x = x,
+    y = y,
+    weights = pick(rep(1, n), rep(1, n), stats::rexp(n), sample(3, n, TRUE)),
+    intercept = stats::runif(1) < 0.8,
+    scale = stats::runif(1) < 0.5
+  )
+  strength <- 10^stats::runif(1, -6, 8)
+  if (model != "lm") {
+    arguments$kernel <- pick("linear", "radial", "radial", "polynomial", "laplace", "sigmoid")
+  }
+  if (model == "krr" && arguments$kernel == "sigmoid") {
+    arguments$kernel <- "radial"
+  }
+  if (model %in% c("svm", "svr")) {
+    arguments$cost <- strength
+  }
+  if (model == "svr") {
+    arguments$epsilon <- pick(0, 0.1, 0.5)
+  }
+  if (model %in% c("krr", "lm")) {
+    arguments$lambda <- if (model == "lm") pick(0, 1 / strength) else 1 / strength
+  }
+  list(model = model, arguments = arguments, traits = traits)
+}
+
+# The columns and response of the problem that is solved, by the documented rules.
+plainly_scaled <- function(a) {
+  standardise <- function(values, centre) {
+    mean <- stats::weighted.mean(values, a$weights)
+    sd <- sqrt(sum(a$weights * (values - mean)^2) / (sum(a$weights) - min(1, a$weights)))
+    varies <- diff(range(values)) > 0
+    list(
+      center = mean * centre,
+      scale = if (a$scale && varies) sd else 1,
+      sd = if (varies) sd else 1,
+      kept = varies || !a$scale || !centre
+    )
+  }
+  kernel <- c(a[["kernel"]], "linear")[1]
+  centre <- kernel %in% c("radial", "laplace") || (a$intercept && (a$scale || kernel == "linear"))
+  columns <- apply(a$x, 2, standardise, centre)
+  field <- function(name) sapply(columns, `[[`, name)
+  x <- scale(a$x, field("center"), field("scale")) * rep(field("kept"), each = nrow(a$x))
+  list(
+    x = x,
+    scales = field("scale"),
+    kernel = kernel,
+    gamma = 1 / max(sum(field("kept")), 1),
+    response = if (is.numeric(a$y)) standardise(a$y, a$intercept)
+  )
+}
+
+# Whether a fit that claims to have converged has done so. Plain R rounds too, so each test allows
+# for the size of the terms that it adds up.
+passes_plain_check <- function(fit, problem) {
+  a <- problem$arguments
+  scaled <- plainly_scaled(a)
+  gram <- plain_kernel(scaled$x, kernel = scaled$kernel, gamma = scaled$gamma)
+  table <- multipliers(fit)
+  if (problem$model == "svm") {
+    target <- ifelse(a$y == "TRUE", 1, -1)
+    scores <- predict(fit, a$x, type = "decision")
+    unit <- 1
+  } else {
+    y_scale <- if (problem$model == "lm") 1 else scaled$response$scale
+    target <- (a$y - scaled$response$center) / y_scale
+    scores <- (predict(fit, a$x) - scaled$response$center) / y_scale
+    unit <- scaled$response$sd / y_scale
+  }
+  w <- if (scaled$kernel == "linear") {
+    utils::tail(coef(fit), ncol(a$x)) * scaled$scales / if (problem$model == "svm") 1 else y_scale
+  }
+  check <- if (problem$model %in% c("svm", "svr")) passes_dual_check else passes_ridge_check
+  check(c(a, scaled[c("kernel")]), table, target, unname(target - scores), unit, gram, scaled$x, w)
+}
+
+passes_ridge_check <- function(a, table, target, error, unit, gram, x, w) {
+  if (is.null(w)) {
+    beta <- table$alpha / a$lambda
+    rounding <- 1e-14 * max(abs(gram) %*% abs(beta))
+    constant <- c(target - error - gram %*% beta, if (!a$intercept) 0)
+    return(
+      max(abs(error - table$alpha / a$weights), diff(range(constant))) <= 2e-8 * unit + rounding
+    )
+  }
+  lengths <- sqrt(colSums(a$weights * x^2) + a$lambda)
+  gradient <- c(
+    crossprod(x, a$weights * error) - a$lambda * w,
+    if (a$intercept) sum(a$weights * error)
+  )
+  size <- sqrt(sum(a$weights * target^2))
+  all(
+    abs(gradient) <=
+      c(lengths, if (a$intercept) sqrt(sum(a$weights))) *
+        (2e-8 * size + 1e-13 * sum(lengths * abs(w))) +
+        1e-300
+  )
+}
+
+passes_dual_check <- function(a, table, target, error, unit, gram, x, w) {
+  classifier <- is.factor(a$y)
+  bounds <- a$cost * a$weights
+  epsilon <- c(a[["epsilon"]], 0)[1]
+  beta <- if (classifier) target * table$alpha else table$alpha - table$alpha_star
+  upper <- bounds * (!classifier | target > 0)
+  lower <- -bounds * (!classifier | target < 0)
+  feasible <- all(beta >= lower & beta <= upper) &&
+    (!a$intercept || abs(sum(beta)) <= 1e-9 * sum(abs(beta)))
+  penalty <- sum(pmax(upper * (error - epsilon), lower * (error + epsilon), 0))
+  linear <- sum(target * beta - epsilon * abs(beta))
+  if (!is.null(w)) {
+    primal <- sum(w^2) / 2 + penalty
+    rounding <- 1e-14 *
+      sum(bounds * (1 + abs(x) %*% abs(w))) +
+      sum((1e-15 * crossprod(abs(x), abs(beta)))^2)
+    return(
+      feasible &&
+        abs(primal - linear + sum(crossprod(x, beta)^2) / 2) <= 1.01e-6 * primal + rounding
+    )
+  }
+  expansion <- drop(gram %*% beta)
+  rounding <- 1e-15 * max(abs(gram) %*% abs(beta)) + 1e-13
+  gain <- (error - ifelse(beta >= 0, epsilon, -epsilon))[beta < upper]
+  loss <- (error + ifelse(beta <= 0, epsilon, -epsilon))[beta > lower]
+  primal <- sum(beta * expansion) / 2 + penalty
+  gap <- primal - linear + sum(beta * expansion) / 2
+  feasible &&
+    diff(range(target - error - expansion, if (!a$intercept) 0)) <= 1e-7 * unit + 10 * rounding &&
+    max(gain, 0) - min(loss, 0) <= 1.01e-3 * unit &&
+    (a$kernel == "sigmoid" || abs(gap) <= 1.01e-3 * primal + rounding * sum(abs(beta)))
+}
+
+# "converged", "warned", "refused" (a karush error), or a fault: "false" or "silent".
+random_outcome <- function(problem) {
+  warned <- FALSE
+  fit <- withCallingHandlers(
+    tryCatch(
+      do.call(paste0("fit_", problem$model), problem$arguments),
+      karush_error_numerical = function(error) NULL
+    ),
+    karush_warning = function(warning) {
+      warned <<- warned || inherits(warning, "karush_warning_not_converged")
+      invokeRestart("muffleWarning")
+    }
+  )
+  if (is.null(fit)) {
+    "refused"
+  } else if (!kkt(fit)$converged) {
+    if (warned) "warned" else "silent"
+  } else if (passes_plain_check(fit, problem)) {
+    "converged"
+  } else {
+    "false"
+  }
+}
