@@ -33,3 +33,21 @@ problem_table <- function(count) {
   problems[cbind(pairs$positive, pairs$negative)] <- seq_along(pairs$negative)
   problems
 }
+
+# The row table of each row's problems, or just 1 if there is one problem.
+row_problems <- function(model, y) {
+  if (n_classes(model) == 0) {
+    1L
+  } else {
+    problem_table(n_classes(model))[fitted_class(model, y), , drop = FALSE]
+  }
+}
+
+support_problems <- function(model) {
+  problem_table(n_classes(model))[model$support$classes + 1L, , drop = FALSE]
+}
+
+# The row table of each row's label, -1 or +1, in its problems.
+label_table <- function(model, y) {
+  2 * outer(fitted_class(model, y), seq_len(n_classes(model) - 1), `>`) - 1
+}

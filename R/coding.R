@@ -194,7 +194,8 @@ level_codes <- function(values, levels, label, allow_unseen = FALSE) {
   unseen <- if (anyNA(codes) && !allow_unseen) which(is.na(codes) & !is.na(as.character(values)))
   if (length(unseen) > 0) {
     abort(
-      "new_data",
+      c("unseen_level", "new_data"),
+      rows = unseen,
       c(
         "Column {.var {label}} has a level that was not seen in training: \\
         {some_of(unique(as.character(values[unseen])))}.",

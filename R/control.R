@@ -14,8 +14,10 @@
 #' @param progress `TRUE` or `FALSE`: whether a long fit shows a progress bar, with the gap left.
 #' @param step A positive number, or `NULL` to have it chosen: the step of `solver = "gd"` or
 #'   `"sgd"`. See [fit_lm()].
-#' @param start Where an iterative solver of [fit_lm()] starts: a numeric vector like its [coef()],
-#'   an earlier fit, or `NULL` for zero.
+#' @param start Where the solver starts: an earlier fit of the same kind, or `NULL` for zero. The
+#'   iterative solvers of [fit_lm()] also take a numeric vector like their [coef()]. Support vector
+#'   models match rows by position, so settings may differ and rows may have been added. The
+#'   interior-point solver gains nothing from a start.
 #' @param batch_size A positive whole number, or `NULL` to have it chosen: the most rows in a batch
 #'   of `solver = "sgd"`.
 #' @param ... Must be empty.

@@ -76,7 +76,7 @@ encode_new_table <- function(newdata, model, n_inputs) {
     return(list(x = dense_predictors(list(matrix(0, 0, model$coding$p)), 0L, model$coding$p)))
   }
   labels <- layout$labels %||% column_names(model$coding)
-  variables <- if (is.null(layout$replay) && !is.null(dim(newdata))) {
+  variables <- if (!has_formula(layout) && !is.null(dim(newdata))) {
     columns
   } else {
     evaluate_variables(
@@ -129,8 +129,10 @@ replay_design <- function(model, newdata) {
 replay_training <- function(model, x, y, data) {
   layout <- model$layout
   x <- data %||% x
-  if (is.null(y)) {
-    if (is.null(layout$response)) {
+  if (is.null(model[["y"]])) {
+    y <- logical(NROW(if (is.data.frame(x) || !is.list(x)) x else x[[1]]))
+  } else if (is.null(y)) {
+    if (!has_formula(layout)) {
       abort("argument", "This model has no formula, so give both {.arg x} and {.arg y}.")
     }
     columns <- table_columns(x, "data", "new_data")

@@ -45,6 +45,15 @@ NULL
 # The numbers that a solver sees: `x`, `y`, `weights` and `offset` of the rows with some weight. The
 # rows of weight 0 are `ignored`, and `model` holds what every kind of model keeps.
 new_design <- function(frame, read_response, intercept, contrasts = FALSE) {
+  remember(
+    frame$memo,
+    "design",
+    list(intercept, contrasts, frame$weights),
+    build_design(frame, read_response, intercept, contrasts)
+  )
+}
+
+build_design <- function(frame, read_response, intercept, contrasts) {
   if (length(frame$rows) == 0) {
     abort(
       "data",
@@ -55,7 +64,7 @@ new_design <- function(frame, read_response, intercept, contrasts = FALSE) {
     )
   }
   intercept <- check_flag(intercept) && frame$layout$intercept
-  frame$y <- read_response(frame$y, response_name(frame$layout), frame$rows)
+  frame$y <- read_response(frame[["y"]], response_name(frame$layout), frame$rows)
   if (!is.null(frame$offset)) {
     check_finite(frame$offset, "offset", frame$rows)
   }
@@ -87,7 +96,12 @@ new_design <- function(frame, read_response, intercept, contrasts = FALSE) {
   design
 }
 
-response_name <- function(layout) variable_label(layout$response %||% quote(y))
+design_rows <- function(design, rows) {
+  design$ignored <- design$memo <- NULL
+  frame_rows(design, rows)
+}
+
+response_name <- function(layout) variable_label(layout[["response"]] %||% quote(y))
 
 # Which rows have weight, or NULL if all do.
 used_rows <- function(weights) {

@@ -83,8 +83,11 @@ solve_dual_ridge <- function(model, design, control) {
     "Use `fit_svr()`, whose memory is linear in the rows."
   )
   y <- solver_response(model, design$y, design$offset)
+  products <- training_products(model, design)
+  model <- add_convexity(model, design, products)
   solved <- native(
     ffi_krr_fit,
+    products = products,
     n = n,
     x = design$x,
     y = y,
@@ -105,7 +108,7 @@ solve_dual_ridge <- function(model, design, control) {
       )
     )
   }
-  model$support <- list(rows = seq_len(n), beta = solved$beta, x = compact_predictors(design$x))
+  model$support <- new_support(model, design, seq_len(n), solved$beta)
   model$intercepts <- solved$intercepts
   model$solver <- list(name = "the dual normal equation", tol = control$tol, endings = 0L)
   model$certificate <- certify_dual_ridge(model, y, design$weights, solved$scores)
@@ -136,7 +139,7 @@ certify_dual_ridge <- function(model, y, weights, scores) {
     figures,
     max(violation, imbalance) <= tol,
     tol,
-    if (is_convex(model$kernel)) "gradient" else "indefinite"
+    if (isTRUE(model$kernel$convex)) "gradient" else "indefinite"
   )
 }
 
@@ -153,7 +156,7 @@ primal_ridge_problem <- function(model, design) {
 
 solve_primal_ridge <- function(model, design, control) {
   problem <- primal_ridge_problem(model, design)
-  solved <- run_lm_solver(problem, "auto", control)
+  solved <- run_lm_solver(problem, "auto", control, memo = design$memo)
   w <- solved$coefficients[-1]
   model$w <- matrix(w)
   model$intercepts <- solved$coefficients[1] + sum(w * model$scaling$centers)

@@ -157,7 +157,8 @@ solve_lm <- function(model, design, solver, control) {
     native_lm_problem(model, design),
     solver,
     control,
-    lm_start(model, control$start)
+    lm_start(model, control$start),
+    design$memo
   )
   model$b <- solved$coefficients[1]
   model$w <- solved$coefficients[-1]

@@ -21,9 +21,22 @@
 #' | `"sigmoid"` | `tanh(gamma * sum(x * z) + coef0)` |
 #' | `"laplace"` | `exp(-gamma * sqrt(sum((x - z)^2)))` |
 #'
+#' With `"precomputed"`, `x` is the kernel matrix of the training rows, and new data has a column
+#' for each of those rows; nothing in `x` is scaled. A function is called with two matrices of
+#' scaled rows, and returns the matrix of values between them. See [kernel_matrix()]. These two are
+#' tested for being positive semidefinite up to 8,000 rows, and are not taken to be beyond that.
+#'
 #' The sigmoid kernel, and the polynomial with a negative `coef0`, need not be positive
 #' semidefinite. Their problems may have several stationary points, and the certificate claims only
 #' that the fit is one of them.
+#'
+#' @section Probabilities:
+#' Each pair's score is calibrated by a logistic curve, fitted to scores from five-fold
+#' cross-validation (Platt scaling), and the pairs are coupled by the method of Wu, Lin and Weng.
+#' The curve always rises with the score, and the predicted class is the most probable one, which
+#' near the boundary may differ from the sign of the score. The folds come from the rows' values, so
+#' no random numbers are used. The curves ignore `class_weights`, so probabilities keep the data's
+#' own class frequencies.
 #'
 #' @section Solvers:
 #' Every solver minimises the same objective and leaves the intercept unpenalised. [summary()] names
@@ -48,13 +61,20 @@
 #' @param na.action A function, or its name, that deals with missing values. The default is
 #'   `getOption("na.action")`.
 #' @param ... The formula method passes these to the default method, which takes no others.
-#' @param kernel A string: one of the names under "Kernels".
+#' @param kernel A string or a function; see "Kernels".
 #' @param cost A positive number: the price of a unit of slack. For [fit_svm()] it may be `Inf`, the
 #'   hard margin, which is a `karush_error_not_separable` if no margin exists.
 #' @param gamma A positive number, or `NULL` for 1 over the number of columns. Constant columns that
 #'   `scale = TRUE` leaves out are not counted.
 #' @param degree A whole number from 1 to 100, for the polynomial kernel.
 #' @param coef0 A number, for the polynomial and sigmoid kernels.
+#' @param nu A number above 0 and at most 1, to use in place of `cost`, or `NULL`. It is the largest
+#'   share of margin errors, and the smallest share of support vectors. It needs an intercept, and
+#'   is always solved by the kernel dual.
+#' @param class_weights A numeric vector named by class, which multiplies the cost of that class's
+#'   rows and is 1 for classes not named; `"balanced"`, for `n / (classes * class count)`; or
+#'   `NULL`.
+#' @param probability `TRUE` or `FALSE`: whether to fit class probabilities too.
 #' @param intercept `TRUE` or `FALSE`. `FALSE`, or `0 +` in the formula, drops `b`. It is never
 #'   penalised.
 #' @param scale `TRUE` or `FALSE`: whether to standardise the numeric columns.
@@ -100,16 +120,25 @@ fit_svm.default <- function(
   gamma = NULL,
   degree = 3,
   coef0 = 0,
+  nu = NULL,
+  class_weights = NULL,
+  probability = FALSE,
   intercept = TRUE,
   scale = TRUE,
   control = fit_control()
 ) {
   check_no_dots(...)
-  local_control(control)
+  local_control(control, "start")
   kernel <- new_kernel(kernel, gamma, degree, coef0)
   cost <- check_number(cost, above = 0, infinite = TRUE)
   scale <- check_flag(scale)
-  design <- new_design(training_frame(x, y, weights), class_response, intercept)
+  probability <- check_flag(probability)
+  class_weights <- check_class_weights(class_weights)
+  design <- new_design(
+    drop_weightless_classes(training_frame(x, y, weights), class_weights),
+    class_response,
+    intercept
+  )
   if (!is.null(design$offset)) {
     abort("argument", "A classifier cannot use {.code offset()}.")
   }
@@ -118,15 +147,18 @@ fit_svm.default <- function(
   model$call <- model_call("fit_svm", x, match.call())
   model$classes <- present_classes(design$y, response_name(model$layout))
   model$cost <- cost
+  model$class_weights <- level_weights(class_weights, design)
+  model$nu <- check_nu(nu, "cost", cost != 1, model$intercept)
+  if (!is.null(nu)) {
+    check_nu_feasible(model, design)
+  }
   model$response <- list(center = 0, scale = 1, unit = 1)
   model <- solve_support_vectors(add_kernel(model, design, kernel, scale), design, control)
+  if (probability) {
+    model$calibration <- calibrate(model, design, control)
+  }
   model$fitted <- training_classes(model, design)
   new_model(model, c("karush_svm", "karush_support_vector", "karush_kernel"))
-}
-
-# The row table of each row's label, -1 or +1, in its problems.
-label_table <- function(model, y) {
-  2 * outer(fitted_class(model, y), seq_len(n_classes(model) - 1), `>`) - 1
 }
 
 # A row that wins all its own pairs has more votes than any other class can get, so only the
@@ -135,7 +167,9 @@ training_classes <- function(model, design) {
   used <- used_rows(model$weights)
   scores <- only_used(model$scores, used)
   if (n_classes(model) == 2) {
-    winners <- 1L + (as.vector(scores) > 0)
+    winners <- choose_classes(model, scores)
+  } else if (!is.null(model$calibration)) {
+    winners <- vote(model, design$x)
   } else {
     winners <- fitted_class(model, design$y)
     unsure <- which(
@@ -150,14 +184,18 @@ training_classes <- function(model, design) {
   as_classes(model, winners)
 }
 
+# The most probable class if the model has probabilities, and otherwise the one with most wins.
+choose_classes <- function(model, scores) {
+  if (is.null(model$calibration)) {
+    native(ffi_svm_vote, scores = scores, n = nrow(scores), n_classes = n_classes(model))
+  } else {
+    max.col(scores_to_probabilities(model, scores), "first")
+  }
+}
+
 vote <- function(model, x) {
   by_row_pieces(x, n_problems(model), function(piece, rows) {
-    native(
-      ffi_svm_vote,
-      scores = decision_values(model, piece),
-      n = piece$n,
-      n_classes = n_classes(model)
-    )
+    choose_classes(model, decision_values(model, piece))
   })
 }
 
@@ -167,13 +205,16 @@ as_classes <- function(model, winners) {
 
 #' Predict from a kernel model
 #'
-#' @param object A model from [fit_svm()], [fit_svr()] or [fit_krr()].
+#' @param object A model from [fit_svm()], [fit_svr()], [fit_krr()] or [fit_one_class()].
 #' @param newdata A data frame, matrix, sparse Matrix or vector; see [karush-data]. Leave it out for
 #'   the training rows.
-#' @param type A string. For a classifier, `"class"` or `"decision"`; for regression, `"response"`.
+#' @param type A string. For a classifier, `"class"`, `"prob"` or `"decision"`; for regression,
+#'   `"response"`.
 #' @param ... Must be empty.
 #' @return One result for each row of `newdata`, with `NA` where a predictor is missing.
-#'   * `"class"`: a factor with the levels of the training response.
+#'   * `"class"`: a factor with the levels of the training response. For [fit_one_class()] it is
+#'     `TRUE` inside the region and `FALSE` outside.
+#'   * `"prob"`: a matrix with a column for each level, in order. It needs `probability = TRUE`.
 #'   * `"decision"`: the score, which is positive for the second class. With more than two classes
 #'     it is a matrix, and its column `"b/a"` is positive for `b`.
 #'   * `"response"`: a numeric vector, in the units of the response.
@@ -185,26 +226,19 @@ as_classes <- function(model, winners) {
 predict.karush_svm <- function(object, newdata = NULL, type = "class", ...) {
   check_no_dots(...)
   check_model(object)
-  type <- check_choice(type, c("class", "decision"))
+  type <- check_choice(type, c("class", "prob", "decision"))
+  if (type == "decision") {
+    scores <- predict_scores(object, newdata)
+    return(if (ncol(scores) == 1) as.vector(scores) else `colnames<-`(scores, pair_names(object)))
+  }
+  if (type == "prob") {
+    return(predict_probabilities(object, newdata))
+  }
   if (is.null(newdata)) {
-    if (type != "class" && n_classes(object) > 2) {
-      abort(
-        "argument",
-        "With more than two classes, {.code type = {.val {type}}} needs {.arg newdata}."
-      )
-    }
-    return(per_training_row(
-      object,
-      if (type == "class") object$fitted else as.vector(object$scores)
-    ))
+    return(fitted(object))
   }
   design <- replay_design(object, newdata)
-  if (type == "class") {
-    return(as_classes(object, replace(vote(object, design$x), design$incomplete, NA)))
-  }
-  scores <- decision_values(object, design$x)
-  scores[design$incomplete, ] <- NA
-  if (ncol(scores) == 1) as.vector(scores) else `colnames<-`(scores, pair_names(object))
+  as_classes(object, replace(vote(object, design$x), design$incomplete, NA))
 }
 
 #' @rdname karush-methods

@@ -17,6 +17,9 @@
 #' @param y A numeric vector: the response.
 #' @param epsilon A number, 0 or more: the half-width of the tube. With `scale = TRUE` it is in
 #'   standard deviations of the response.
+#' @param nu A number above 0 and at most 1, to have `epsilon` found by the fit, or `NULL`. It is
+#'   the largest share of rows outside the tube, and the smallest share of support vectors. It needs
+#'   an intercept, and is always solved by the kernel dual.
 #' @param scale `TRUE` or `FALSE`: whether to standardise the numeric columns and the response.
 #' @return A model of class `karush_svr`. See [predict.karush_kernel()], [kkt()], [multipliers()],
 #'   [coef.karush_kernel()] and [karush-methods].
@@ -63,12 +66,13 @@ fit_svr.default <- function(
   degree = 3,
   coef0 = 0,
   epsilon = 0.1,
+  nu = NULL,
   intercept = TRUE,
   scale = TRUE,
   control = fit_control()
 ) {
   check_no_dots(...)
-  local_control(control)
+  local_control(control, "start")
   kernel <- new_kernel(kernel, gamma, degree, coef0)
   cost <- check_number(cost, above = 0)
   epsilon <- check_number(epsilon, least = 0)
@@ -79,6 +83,7 @@ fit_svr.default <- function(
   model$call <- model_call("fit_svr", x, match.call())
   model$cost <- cost
   model$epsilon <- epsilon
+  model$nu <- check_nu(nu, "epsilon", epsilon != 0.1, model$intercept)
   model$response <- learn_response_scaling(design, scale)
   model <- solve_support_vectors(add_kernel(model, design, kernel, scale), design, control)
   model$fitted <- user_response(model, model$scores, model$offset)

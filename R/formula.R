@@ -6,24 +6,35 @@
 #                attribute of terms(), with a row for each variable
 #   response, offsets, intercept
 
-formula_layout <- function(formula, columns) {
-  if (length(formula) != 3) {
-    abort("argument", "{.arg formula} needs a response, as in {.code y ~ x}.")
+formula_layout <- function(formula, columns, supervised) {
+  response <- if (length(formula) == 3) formula[[2]]
+  right_side <- formula[[length(formula)]]
+  if (supervised == is.null(response)) {
+    abort(
+      "argument",
+      if (supervised) {
+        "{.arg formula} needs a response, as in {.code y ~ x}."
+      } else {
+        "This model has no response, so write {.arg formula} as {.code ~ x}."
+      }
+    )
   }
-  if ("." %in% all.names(formula[[3]])) {
+  if ("." %in% all.names(right_side)) {
     if (is.null(columns)) {
       abort("argument", "A {.code .} in {.arg formula} needs {.arg data}.")
     }
     check_column_names(columns, "data")
   }
-  dot <- setdiff(columns, all.vars(formula[[2]]))
-  layout <- sum_layout(formula[[3]], dot) %||% general_layout(formula, dot)
-  layout$response <- formula[[2]]
-  if (deparse1(layout$response) %in% layout$labels) {
-    abort("argument", "The response {.var {deparse1(layout$response)}} is also a predictor.")
+  dot <- setdiff(columns, all.vars(response))
+  layout <- sum_layout(right_side, dot) %||% general_layout(formula, dot)
+  layout$response <- response
+  if (supervised && variable_label(response) %in% layout$labels) {
+    abort("argument", "The response {.var {variable_label(response)}} is also a predictor.")
   }
   layout
 }
+
+has_formula <- function(layout) !is.null(layout[["replay"]])
 
 check_column_names <- function(columns, name) {
   unclear <- is.na(columns) | columns == "" | duplicated(columns)
@@ -135,5 +146,8 @@ layout_formula <- function(layout, env) {
   }
   offsets <- lapply(layout$offsets, function(offset) call("offset", offset))
   parts <- c(if (!layout$intercept) list(0), variables, offsets)
-  stats::as.formula(call("~", layout$response, join("+", parts) %||% 1), env = env)
+  stats::as.formula(
+    as.call(c(quote(`~`), layout[["response"]], join("+", parts) %||% 1)),
+    env = env
+  )
 }

@@ -21,8 +21,11 @@ training_frame <- function(x, y, weights) {
   if (missing(x)) {
     abort("argument", "Give a formula and {.arg data}, or {.arg x} and {.arg y}.")
   }
+  if (inherits(x, "karush_fold")) {
+    return(x$frame)
+  }
   if (!inherits(x, "karush_formula_input")) {
-    if (missing(y)) {
+    if (missing(y) || is.null(y)) {
       abort("argument", "{.arg y}, the response, is missing.")
     }
     return(xy_frame(x, y, weights))
@@ -61,13 +64,13 @@ table_columns <- function(data, name, kind) {
   as.list(data)
 }
 
+vector_as_table <- function(x) {
+  if (is.numeric(x)) matrix(as.double(x), dimnames = list(names(x), NULL)) else data.frame(x = x)
+}
+
 xy_frame <- function(x, y, weights) {
   if (is.atomic(x) && length(dim(x)) < 2 && !is.null(x)) {
-    x <- if (is.numeric(x)) {
-      matrix(as.double(x), dimnames = list(names(x), NULL))
-    } else {
-      data.frame(x = x)
-    }
+    x <- vector_as_table(x)
   }
   if (is.data.frame(x)) {
     check_column_names(names(x), "x")
@@ -84,7 +87,9 @@ xy_frame <- function(x, y, weights) {
   frame$n_given <- nrow(x)
   frame$rows <- seq_len(nrow(x))
   frame$row_names <- given_row_names(x)
-  frame$y <- one_per_row(y, nrow(x), "y")
+  if (!is.null(y)) {
+    frame$y <- one_per_row(y, nrow(x), "y")
+  }
   if (!is.null(weights)) {
     frame$weights <- one_per_row(weights, nrow(x), "weights")
   }
@@ -184,8 +189,8 @@ add_replay <- function(layout, variables, columns, n, env) {
     take_rows,
     0
   )
-  layout$response_inputs <- names(columns_in(list(layout$response)))
-  if (is.call(layout$response)) {
+  layout$response_inputs <- names(columns_in(list(layout[["response"]])))
+  if (is.call(layout[["response"]])) {
     calls <- c(calls, layout$response)
   }
   constants <- as.list(columns[intersect(unlist(lapply(calls, all.vars)), names(columns))])
@@ -197,22 +202,36 @@ add_replay <- function(layout, variables, columns, n, env) {
   layout
 }
 
-formula_frame <- function(input) {
-  columns <- if (!is.null(input$data)) table_columns(input$data, "data", "data")
-  env <- environment(input$formula) %||% globalenv()
-  layout <- formula_layout(input$formula, names(columns))
-  y <- evaluate_call(layout$response, columns, env, "data")
-  n <- if (is.data.frame(input$data)) nrow(input$data) else NROW(y)
+# The frame of every row of some columns. `n` is NULL if only the variables can tell.
+layout_frame <- function(layout, columns, n, env) {
+  y <- if (!is.null(layout[["response"]])) evaluate_call(layout$response, columns, env, "data")
+  n <- n %||%
+    NROW(
+      y %||% evaluate_call(layout$calls[[1]] %||% as.name(layout$labels[1]), columns, env, "data")
+    )
   variables <- evaluate_variables(layout$labels, layout$calls, columns, n, env, "data")
-  frame <- list(
+  list(
     layout = add_replay(layout, variables, columns, n, env),
     variables = variables,
     n_given = n,
     rows = seq_len(n),
-    row_names = given_row_names(input$data) %||% names(y) %||% seq_len(n),
-    y = one_per_row(y, n, variable_label(layout$response)),
+    row_names = names(y) %||% seq_len(n),
+    y = if (!is.null(y)) one_per_row(y, n, response_name(layout)),
     offset = evaluate_offset(layout$offsets, columns, n, env, "data")
   )
+}
+
+formula_frame <- function(input) {
+  columns <- if (!is.null(input$data)) table_columns(input$data, "data", "data")
+  layout <- formula_layout(input$formula, names(columns), supervised = is.null(input$unsupervised))
+  frame <- layout_frame(
+    layout,
+    columns,
+    if (is.data.frame(input$data)) nrow(input$data),
+    environment(input$formula) %||% globalenv()
+  )
+  frame$row_names <- given_row_names(input$data) %||% frame$row_names
+  n <- frame$n_given
   check_used_once(frame$layout$inputs, names(columns), "data", "data")
   weights <- evaluate_argument(input$weights, columns, "weights")
   if (!is.null(weights)) {
@@ -254,7 +273,7 @@ frame_rows <- function(frame, rows) {
     frame$x <- predictor_rows(frame$x, rows)
   }
   for (field in c("y", "weights", "offset", "rows", "row_names")) {
-    frame[[field]] <- frame[[field]][rows]
+    frame[field] <- list(frame[[field]][rows])
   }
   frame
 }
@@ -266,7 +285,10 @@ apply_na_action <- function(frame, na_action) {
   if (!any(incomplete) || is.null(na_action)) {
     return(frame)
   }
-  labels <- c(frame$layout$labels, variable_label(frame$layout$response), names(fields)[-1])
+  labels <- c(
+    frame$layout$labels,
+    replace(names(fields), names(fields) == "y", response_name(frame$layout))
+  )
   failure <- "There are missing values in {some_of(labels[incomplete])}."
   na_action <- with_context(
     match.fun(na_action),

@@ -8,12 +8,52 @@ solver_response <- function(model, y, offset) {
   (y - model$response$center) / model$response$scale
 }
 
-# Adds the scaling of the columns, and the default gamma that follows from it.
-add_kernel <- function(model, design, kernel, scale) {
-  model$scaling <- learn_scaling(design, scale, is_shift_free(kernel, model$intercept))
+# Adds the scaling of the columns, and the default gamma that follows from it. In a `balanced` model
+# beta sums to zero, so that a linear one does not depend on the columns' centers.
+add_kernel <- function(model, design, kernel, scale, balanced = model$intercept) {
+  if (kernel$name == "precomputed") {
+    check_square(design)
+    model$scaling <- list(centers = numeric(design$x$p), multipliers = rep(1, design$x$p))
+  } else {
+    shift_free <- is_distance_based(kernel) || (is_linear(kernel) && balanced)
+    model$scaling <- remember(
+      design$memo,
+      "scaling",
+      list(scale, shift_free),
+      learn_scaling(design, scale, shift_free)
+    )
+  }
   kernel$gamma <- kernel$gamma %||% (1 / max(sum(model$scaling$multipliers != 0), 1))
   model$kernel <- kernel
   model
+}
+
+check_square <- function(frame) {
+  if (has_formula(frame$layout) || (frame[["x"]]$p %||% length(frame$variables)) != frame$n_given) {
+    abort(
+      "data",
+      "With {.code kernel = \"precomputed\"}, give the square kernel matrix of the training \\
+      rows as {.arg x}, and no formula."
+    )
+  }
+}
+
+# `products` is from training_products().
+add_convexity <- function(model, design, products) {
+  model$kernel$convex <- model$kernel$convex %||%
+    remember(design$memo, "convex", model[c("kernel", "scaling")], is_semidefinite(products, model))
+  model
+}
+
+# What a model keeps of its support vectors, which are these rows of the design.
+new_support <- function(model, design, rows, beta) {
+  support <- list(rows = rows, beta = beta)
+  if (model$kernel$name == "precomputed") {
+    support$columns <- design$rows[rows]
+  } else if (!is_linear(model$kernel)) {
+    support$x <- compact_predictors(predictor_rows(design$x, rows))
+  }
+  support
 }
 
 # Keeps the scores of all the training rows, given those of the rows with weight.
@@ -33,6 +73,39 @@ beta_table <- function(model) {
   beta
 }
 
+expand_kernel <- function(model, x) {
+  native(
+    ffi_svm_scores,
+    x = x,
+    support = model$support,
+    scaling = model$scaling,
+    kernel = native_kernel(model$kernel),
+    n_classes = n_classes(model)
+  )
+}
+
+# The user's kernel values between rows and the support vectors.
+external_values <- function(model, x) {
+  if (model$kernel$name == "precomputed") {
+    return(predictor_columns(x, model$support$columns))
+  }
+  as_products(kernel_values(model$kernel, model$scaling, x, model$support$x, model$coding$names))
+}
+
+# Decision values for new data, or for the training rows of a model with one problem.
+predict_scores <- function(model, newdata) {
+  if (is.null(newdata)) {
+    if (n_classes(model) > 2) {
+      abort("argument", "With more than two classes, this {.arg type} needs {.arg newdata}.")
+    }
+    return(unname(per_training_row(model, model$scores)))
+  }
+  design <- replay_design(model, newdata)
+  scores <- decision_values(model, design$x)
+  scores[design$incomplete, ] <- NA
+  scores
+}
+
 # The score of each row in every problem, in the solver's units.
 decision_values <- function(model, x) {
   scores <- if (is_linear(model$kernel)) {
@@ -43,15 +116,12 @@ decision_values <- function(model, x) {
       w = model[["w"]],
       n_models = n_problems(model)
     )
+  } else if (is_external(model$kernel)) {
+    by_row_pieces(x, length(model$support$rows), function(piece, rows) {
+      expand_kernel(model, external_values(model, piece))
+    })
   } else {
-    native(
-      ffi_svm_scores,
-      x = x,
-      support = model$support,
-      scaling = model$scaling,
-      kernel = native_kernel(model$kernel),
-      n_classes = n_classes(model)
-    )
+    expand_kernel(model, x)
   }
   if (length(model$intercepts) != ncol(scores)) {
     abort_damaged("intercepts")
@@ -64,7 +134,7 @@ row_scores <- function(model, x, y) {
   if (n_classes(model) <= 2) {
     scores <- decision_values(model, x)
   } else {
-    problems <- problem_table(n_classes(model))[fitted_class(model, y), , drop = FALSE]
+    problems <- row_problems(model, y)
     scores <- by_row_pieces(x, n_problems(model), function(piece, rows) {
       cells <- seq_along(rows) + (as.vector(problems[rows, ]) - 1) * length(rows)
       matrix(decision_values(model, piece)[cells], length(rows))
@@ -76,7 +146,7 @@ row_scores <- function(model, x, y) {
 
 #' Coefficients of a kernel model
 #'
-#' @param object A model from [fit_svm()], [fit_svr()] or [fit_krr()].
+#' @param object A model from [fit_svm()], [fit_svr()], [fit_krr()] or [fit_one_class()].
 #' @param ... Must be empty.
 #' @return A named vector, or with more than two classes a matrix with a column for each pair. It
 #'   starts with `(Intercept)` if the model has one.
@@ -115,7 +185,7 @@ support_weights <- function(model) {
   support <- model$support
   weights <- support$beta
   if (n_classes(model) > 2) {
-    problems <- problem_table(n_classes(model))[support$classes + 1L, , drop = FALSE]
+    problems <- support_problems(model)
     weights <- matrix(0, nrow(problems), n_problems(model))
     weights[cbind(as.vector(row(problems)), as.vector(problems))] <- support$beta
   }

@@ -3,12 +3,19 @@ describe_kernel_model <- function(model) {
     class(model)[1],
     karush_svm = "Support vector machine",
     karush_svr = "Support vector regression",
+    karush_one_class = "One-class support vector machine",
     karush_krr = "Kernel ridge regression"
   )
-  numbers <- unlist(model[intersect(c("cost", "epsilon", "lambda"), names(model))])
+  shown <- intersect(c("nu", "cost", "epsilon", "lambda"), names(model))
+  if ("nu" %in% shown && !inherits(model, "karush_svr")) {
+    shown <- "nu"
+  }
+  numbers <- unlist(model[shown])
   settings <- c(
     describe_kernel(model$kernel),
-    paste(names(numbers), vapply(numbers, format, "")),
+    paste(names(numbers), vapply(numbers, format, "", digits = 4)),
+    if (!is.null(model$class_weights)) "class weights",
+    if (!is.null(model$calibration)) "probabilities",
     if (!model$intercept) "no intercept"
   )
   c(
@@ -36,24 +43,34 @@ print.karush_kernel <- function(x, ...) {
 #' @param ... Must be empty.
 #' @return A list of class `summary.karush_kernel`, with a print method: the `solver` and
 #'   its `iterations`, the count of multipliers of each `status`, the `certificate`, and the
-#'   weighted `training_error`, which is the misclassification rate or the root mean squared error.
-#'   A classifier also has its `confusion` table and its geometric `margin`, `1 / |w|` in the
-#'   scaled problem, for each pair. A linear model has its `coefficients`.
+#'   weighted `training_error`, which is the misclassification rate, the root mean squared error, or
+#'   the share of rows outside a one-class region. A classifier also has its `confusion` table and
+#'   its geometric `margin`, `1 / |w|` in the scaled problem, for each pair. A linear model has its
+#'   `coefficients`.
 #' @examples
 #' summary(fit_svm(Species ~ ., iris))
 #' @export
 summary.karush_kernel <- function(object, ...) {
   check_no_dots(...)
   used <- used_rows(check_model(object)$weights)
-  y <- only_used(object$y, used)
+  y <- only_used(object[["y"]], used)
   fitted <- only_used(object$fitted, used)
-  weights <- only_used(object$weights, used) %||% rep(1, length(y))
+  weights <- only_used(object$weights, used) %||% rep(1, length(fitted))
   summary <- list(
     description = describe_kernel_model(object),
     solver = object$solver$name,
     iterations = sum(object$solver$iterations),
+    error_name = if (is.null(y)) {
+      "Share outside"
+    } else if (is.factor(y)) {
+      "Training error rate"
+    } else {
+      "Training RMSE"
+    },
     status = table(multipliers(object)$status, dnn = NULL),
-    training_error = if (is.factor(y)) {
+    training_error = if (is.null(y)) {
+      stats::weighted.mean(!fitted, weights)
+    } else if (is.factor(y)) {
       stats::weighted.mean(y != fitted, weights)
     } else {
       sqrt(stats::weighted.mean((y - fitted)^2, weights))
@@ -82,10 +99,7 @@ print.summary.karush_kernel <- function(x, digits = 4, ...) {
       )
     },
     paste("Multipliers:", paste(format_count(x$status), names(x$status), collapse = ", ")),
-    paste(
-      if (is.null(x$confusion)) "Training RMSE:" else "Training error rate:",
-      format(x$training_error, digits = digits)
-    )
+    paste0(x$error_name, ": ", format(x$training_error, digits = digits))
   ))
   if (!is.null(x$confusion) && nrow(x$confusion) <= 12) {
     writeLines("")

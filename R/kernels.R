@@ -1,40 +1,196 @@
 # In the order of kernel_kind in src/core/kernel.h.
-kernel_names <- c("linear", "polynomial", "radial", "sigmoid", "laplace")
+kernel_names <- c("linear", "polynomial", "radial", "sigmoid", "laplace", "precomputed", "distance")
 
-# `gamma` stays NULL until the columns are known.
+# `gamma` stays NULL until the columns are known, and `convex` until the values are, unless the
+# kind of kernel decides it.
 new_kernel <- function(kernel, gamma, degree, coef0) {
-  list(
-    name = check_choice(kernel, kernel_names),
+  result <- list(
+    name = if (is.function(kernel)) "function" else check_choice(kernel, kernel_names[1:6]),
     gamma = if (!is.null(gamma)) check_number(gamma, above = 0),
     degree = check_number(degree, least = 1, most = 100, whole = TRUE),
     coef0 = check_number(coef0)
   )
+  if (is.function(kernel)) {
+    result$compute <- portable_function(kernel)
+  }
+  if (!is_external(result)) {
+    result$convex <- result$name != "sigmoid" && (result$name != "polynomial" || coef0 >= 0)
+  }
+  result
 }
 
 native_kernel <- function(kernel) {
-  c(kernel, code = match(kernel$name, kernel_names) - 1L)
+  name <- if (is_external(kernel)) "precomputed" else kernel$name
+  c(
+    kernel[c("gamma", "degree", "coef0")],
+    code = match(name, kernel_names) - 1L,
+    convex = isTRUE(kernel$convex)
+  )
 }
 
 is_linear <- function(kernel) identical(kernel$name, "linear")
 
-# Whether adding a constant to a column leaves the model as it was.
-is_shift_free <- function(kernel, intercept) {
-  kernel$name %in% c("radial", "laplace") || (is_linear(kernel) && intercept)
-}
+# Whether the kernel's values come from the user.
+is_external <- function(kernel) isTRUE(kernel$name %in% c("precomputed", "function"))
 
-# Whether every kernel matrix is positive semidefinite, so that the dual problem is convex.
-is_convex <- function(kernel) {
-  kernel$name != "sigmoid" && (kernel$name != "polynomial" || kernel$coef0 >= 0)
-}
+is_distance_based <- function(kernel) kernel$name %in% c("radial", "laplace")
 
 describe_kernel <- function(kernel) {
   shown <- switch(
     kernel$name,
-    linear = character(),
     polynomial = c("degree", "gamma", "coef0"),
     sigmoid = c("gamma", "coef0"),
-    "gamma"
+    radial = ,
+    laplace = "gamma",
+    character()
   )
   settings <- paste(shown, vapply(kernel[shown], format, "", digits = 4), collapse = ", ")
   paste0(kernel$name, " kernel", if (length(shown) > 0) paste0(" (", settings, ")"))
+}
+
+#' Kernel values between rows
+#'
+#' The columns are used as they are, with no scaling. The result suits `kernel = "precomputed"`:
+#' fit to `kernel_matrix(x)`, and predict from `kernel_matrix(new, x)`.
+#'
+#' @inheritParams fit_svm
+#' @inheritSection fit_svm Kernels
+#' @param x,z Numeric matrices, sparse Matrix objects or data frames of numbers. Columns are matched
+#'   by name, and by position only without names.
+#' @param gamma A positive number, or `NULL` for 1 over the number of columns.
+#' @param ... Must be empty.
+#' @return A matrix with a row for each row of `x` and a column for each row of `z`.
+#' @examples
+#' x <- as.matrix(iris[1:4])
+#' gram <- kernel_matrix(x, kernel = "laplace")
+#' fit <- fit_svm(gram, iris$Species, kernel = "precomputed")
+#' predict(fit, kernel_matrix(x[c(1, 51), ], x, kernel = "laplace"))
+#' @export
+kernel_matrix <- function(x, z = x, kernel = "radial", gamma = NULL, degree = 3, coef0 = 0, ...) {
+  check_no_dots(...)
+  kernel <- new_kernel(kernel, gamma, degree, coef0)
+  if (kernel$name == "precomputed") {
+    abort("argument", "{.arg kernel} must be one that can be computed.")
+  }
+  as_table <- function(values) if (is_matrix_like(values)) values else as.matrix(values)
+  x <- as_table(x)
+  z <- as_table(z)
+  order <- match_columns(colnames(x), ncol(x), colnames(z), ncol(z), "z")
+  rows <- list(
+    x = as_predictors(x, "x", "data"),
+    z = as_predictors(if (is.null(order)) z else z[, order, drop = FALSE], "z", "data")
+  )
+  for (part in rows) {
+    check_finite_predictors(part, list(names = colnames(x)), seq_len(part$n))
+  }
+  check_table_size(as.double(nrow(x)) * nrow(z), "The kernel matrix", "Compute it in pieces.")
+  kernel$gamma <- kernel$gamma %||% (1 / max(ncol(x), 1))
+  centred <- is_distance_based(kernel) && nrow(z) > 0
+  scaling <- list(
+    centers = if (centred) column_moments(rows$z, NULL)$means else numeric(ncol(x)),
+    multipliers = rep(1, ncol(x))
+  )
+  values <- kernel_values(kernel, scaling, rows$x, rows$z, colnames(x))
+  if (!is.null(rownames(x)) || !is.null(rownames(z))) {
+    dimnames(values) <- list(rownames(x), rownames(z))
+  }
+  values
+}
+
+# The kernel matrix of predictors `x` and `z`, after scaling.
+kernel_values <- function(kernel, scaling, x, z, names = NULL) {
+  if (kernel$name != "function") {
+    return(native(
+      ffi_svm_scores,
+      x = x,
+      support = list(x = z),
+      scaling = scaling,
+      kernel = native_kernel(kernel),
+      n_classes = 0,
+      values_only = TRUE
+    ))
+  }
+  if (x$n == 0 || z$n == 0) {
+    return(matrix(0, x$n, z$n))
+  }
+  scaled <- function(rows) {
+    `colnames<-`(t((t(predictor_matrix(rows)) - scaling$centers) * scaling$multipliers), names)
+  }
+  by_row_pieces(x, x$p, function(x_piece, rows) {
+    t(by_row_pieces(z, z$p, function(z_piece, rows) {
+      t(call_kernel(kernel$compute, scaled(x_piece), scaled(z_piece)))
+    }))
+  })
+}
+
+call_kernel <- function(compute, x, z) {
+  complete <- stats::complete.cases(x)
+  x[!complete, ] <- 0
+  values <- with_context(as.matrix(compute(x, z)), "argument", "The {.arg kernel} function failed.")
+  if (
+    !is.numeric(values) || !identical(dim(values), c(nrow(x), nrow(z))) || !all(is.finite(values))
+  ) {
+    abort(
+      "argument",
+      "Given matrices of {nrow(x)} and {nrow(z)} rows, the {.arg kernel} function must return a \\
+      {nrow(x)} by {nrow(z)} matrix of finite numbers."
+    )
+  }
+  matrix(as.double(values), nrow(x))
+}
+
+as_products <- function(values) dense_predictors(list(values), nrow(values), ncol(values))
+
+# The matrix that stands in for the training rows in the solvers, or NULL if they use the rows.
+training_products <- function(model, design) {
+  kernel <- model$kernel
+  x <- design$x
+  if (kernel$name == "precomputed") {
+    return(predictor_columns(x, design$rows))
+  }
+  if (kernel$name == "function") {
+    check_table_size(
+      3 * as.double(x$n)^2,
+      "The matrix of a kernel function",
+      "Use a built-in kernel, which needs none."
+    )
+    return(remember(
+      design$memo,
+      "products",
+      list(kernel$compute, model$scaling),
+      as_products(kernel_values(kernel, model$scaling, x, x, model$coding$names))
+    ))
+  }
+  # Fits to one fold share distances or dot products, where looking one up beats computing it.
+  if (is.null(design$memo) || is_linear(kernel) || count_entries(x) < 64 * x$n || x$n > 8000) {
+    return(NULL)
+  }
+  kernel$name <- if (is_distance_based(kernel)) "distance" else "linear"
+  remember(
+    design$memo,
+    "products",
+    list(kernel$name, model$scaling),
+    as_products(kernel_values(kernel, model$scaling, x, x))
+  )
+}
+
+# Checks the user's kernel matrix, and returns whether it is positive semidefinite. Past 8,000 rows
+# finding out would cost far more than the fit, so it is not claimed.
+is_semidefinite <- function(products, model) {
+  gram <- if (length(products$blocks) == 1) products$blocks[[1]] else predictor_matrix(products)
+  probe <- sin(seq_len(products$n)^2)
+  size <- max(abs(range(gram)))
+  if (max(abs(gram %*% probe - crossprod(gram, probe))) > 1e-7 * size * sqrt(products$n)) {
+    abort("data", "The kernel matrix of the training rows is not symmetric.")
+  }
+  products$n <= 8000 &&
+    !is.null(native(
+      ffi_krr_fit,
+      n = products$n,
+      products = products,
+      y = numeric(products$n),
+      intercept = FALSE,
+      lambda = max(1e-12 * size * products$n, 1e-300),
+      kernel = native_kernel(model$kernel)
+    ))
 }

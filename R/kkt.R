@@ -70,7 +70,9 @@ kkt.karush_model <- function(object, x = NULL, y = NULL, data = NULL, ...) {
     return(object$certificate)
   }
   design <- replay_training(object, x, y, data)
-  if (!is.factor(object$y)) {
+  if (is.null(object[["y"]])) {
+    design$y <- NULL
+  } else if (!is.factor(object$y)) {
     design$y <- numeric_response(design$y, "y", design$rows)
   } else {
     check_complete(design$y, "y", design$rows)

@@ -23,9 +23,7 @@ anova_table <- function(columns, rows, heading) {
 # the fit in its coordinates stand in for the data, so nothing here grows with the rows.
 term_contributions <- function(model) {
   factor <- model$factor
-  columns <- matrix(0, length(factor$basis), model$x$p)
-  columns[, factor$basis] <- factor$triangle
-  columns[, factor$dependent] <- factor$triangle %*% factor$dependence
+  columns <- compressed_columns(factor)
   fit <- columns %*% ifelse(factor$scales > 0, model$w / factor$scales, 0)
   # qr() keeps the columns in order, and moves those that add nothing to the end.
   ordered <- qr(columns, tol = if (length(factor$dependent) > 0) 1e-7 else 0)
@@ -75,7 +73,7 @@ comparison_anova <- function(fits) {
   formulas <- vapply(
     fits,
     function(fit) {
-      if (is.null(fit$layout$response)) count_of(fit$x$p, "column") else deparse1(formula(fit))
+      if (!has_formula(fit$layout)) count_of(fit$x$p, "column") else deparse1(formula(fit))
     },
     ""
   )

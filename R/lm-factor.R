@@ -16,6 +16,14 @@ lm_factor <- function(solved) {
   )
 }
 
+# A matrix with the cross-products of A, and only as many rows as its rank.
+compressed_columns <- function(factor) {
+  columns <- matrix(0, length(factor$basis), length(factor$scales))
+  columns[, factor$basis] <- factor$triangle
+  columns[, factor$dependent] <- factor$triangle %*% factor$dependence
+  columns
+}
+
 # The columns whose coefficients the data does not determine, the last first: those are the ones
 # that lm() would drop.
 dependent_columns <- function(model) {

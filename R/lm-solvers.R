@@ -50,7 +50,7 @@ lm_start <- function(model, start) {
 }
 
 # Returns the compiled solver's result, with a record of the `solver`.
-run_lm_solver <- function(problem, solver, control, start = NULL) {
+run_lm_solver <- function(problem, solver, control, start = NULL, memo = NULL) {
   x <- problem$x
   if (solver == "auto" && is_sparse(x) && min(x$n, x$p) > 1000) {
     solver <- "cg"
@@ -72,13 +72,15 @@ run_lm_solver <- function(problem, solver, control, start = NULL) {
       seed = if (solver == "sgd") sample.int(.Machine$integer.max, 1) else 0
     )
   }
-  solved <- native(
-    ffi_lm_fit,
-    problem = problem,
-    method = match(solver, lm_methods) - 1L,
-    descent = descent,
-    control = control
-  )
+  solved <- if (!iterative && !is.null(memo)) solve_from_shared_factor(problem, control, memo)
+  solved <- solved %||%
+    native(
+      ffi_lm_fit,
+      problem = problem,
+      method = match(solver, lm_methods) - 1L,
+      descent = descent,
+      control = control
+    )
   if (!is.null(solved$stable_step)) {
     abort_diverged(control$step, solved$stable_step, solver)
   }
@@ -92,6 +94,38 @@ run_lm_solver <- function(problem, solver, control, start = NULL) {
     tied = which(solved$tied == 1)
   )
   solved
+}
+
+# A ridge path needs only one factorisation of the data: its triangle, with the unpenalised fit as
+# the response, is a problem with the same ridge solutions and only as many rows as columns. Returns
+# NULL if that does not apply, or if the answer does not pass the certificate of the real problem.
+solve_from_shared_factor <- function(problem, control, memo) {
+  if (problem$lambda == 0 || problem$x$n < 4 * problem$x$p) {
+    return(NULL)
+  }
+  solve <- function(problem) native(ffi_lm_fit, problem = problem, method = 0, control = control)
+  shared <- remember(memo, "factor", problem[c("y", "intercept")], {
+    plain <- solve(utils::modifyList(problem, list(lambda = 0)))
+    factor <- lm_factor(plain)
+    x <- compressed_columns(factor) * sqrt(sum(problem$weights %||% problem$x$n))
+    x <- x * rep(ifelse(factor$scales > 0, 1 / factor$scales, 0), each = nrow(x))
+    list(x = x, coefficients = plain$coefficients, centers = plain$centers)
+  })
+  if (nrow(shared$x) == 0) {
+    return(NULL)
+  }
+  plain_w <- shared$coefficients[-1]
+  solved <- solve(list(
+    x = as_predictors(shared$x, "x", "data"),
+    y = drop(shared$x %*% plain_w),
+    units = problem$units,
+    lambda = problem$lambda,
+    intercept = FALSE
+  ))
+  solved$coefficients[1] <- shared$coefficients[1] +
+    sum(shared$centers * (plain_w - solved$coefficients[-1]))
+  proof <- native(ffi_lm_certify, problem = problem, coefficients = solved$coefficients)
+  if (isTRUE(proof$excess <= control$tol)) utils::modifyList(solved, proof)
 }
 
 abort_diverged <- function(step, limit, solver) {

@@ -99,7 +99,7 @@ nobs.karush_model <- function(object, ...) {
 #' @importFrom stats formula
 #' @export
 formula.karush_model <- function(x, ...) {
-  if (is.null(x$layout$response)) {
+  if (!has_formula(x$layout)) {
     abort("model", "This model was fitted to {.arg x} and {.arg y}, so it has no formula.")
   }
   layout_formula(x$layout, formula_scope(x, globalenv()))

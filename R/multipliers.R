@@ -7,7 +7,8 @@
 #'   solved: the scaled one, if `scale = TRUE`.
 #'   * `row`: the position in the data that was given.
 #'   * `alpha`: the multiplier of the margin constraint, or of the upper side of the tube.
-#'   * `mu`: the multiplier of `slack >= 0`, which is `cost * weight - alpha`.
+#'   * `mu`: the multiplier of `slack >= 0`, which is `cost * weight - alpha`. A classifier with
+#'     `nu` is shown as the ordinary one at the cost that gives the same model.
 #'   * `slack`: how far the row is past its margin, or above the tube.
 #'   * `alpha_star`, `mu_star`, `slack_star`: for regression, the same for the lower side.
 #'   * `status`: a factor. `"zero"` rows have no multiplier and could be removed. `"free"` rows lie
@@ -42,25 +43,43 @@ training_beta <- function(model) {
 }
 
 training_bounds <- function(model) {
-  replace(row_bounds(model, model$weights, length(model$rows)), model$weights == 0, 0)
+  bounds <- replace(row_bounds(model, model), model$weights == 0, 0)
+  if (is.null(model[["cost_factors"]])) {
+    bounds
+  } else {
+    bounds * model$cost_factors[row_problems(model, model$y)]
+  }
+}
+
+margin_multipliers <- function(model, slack) {
+  bounds <- training_bounds(model)
+  alpha <- as.vector(abs(training_beta(model)))
+  data.frame(
+    row = model$rows,
+    alpha = alpha,
+    mu = bounds - alpha,
+    slack = pmax(as.vector(slack), 0),
+    status = multiplier_status(alpha, bounds)
+  )
+}
+
+#' @export
+multipliers.karush_one_class <- function(object, ...) {
+  check_no_dots(...)
+  margin_multipliers(check_model(object), -object$scores)
 }
 
 #' @export
 multipliers.karush_svm <- function(object, ...) {
   check_no_dots(...)
-  bounds <- training_bounds(check_model(object))
-  alpha <- as.vector(abs(training_beta(object)))
-  table <- data.frame(
-    row = object$rows,
-    alpha = alpha,
-    mu = bounds - alpha,
-    slack = pmax(1 - as.vector(object$scores * label_table(object, object$y)), 0),
-    status = multiplier_status(alpha, bounds)
+  table <- margin_multipliers(
+    check_model(object),
+    1 - object$scores * label_table(object, object$y)
   )
   if (n_classes(object) == 2) {
     return(table)
   }
-  problems <- as.vector(problem_table(n_classes(object))[fitted_class(object, object$y), ])
+  problems <- as.vector(row_problems(object, object$y))
   table$pair <- structure(problems, levels = rownames(object$certificate), class = "factor")
   `rownames<-`(table[order(problems, table$row, na.last = NA), c(1, 6, 2:5)], NULL)
 }

@@ -104,3 +104,18 @@ by_row_pieces <- function(x, width, compute) {
 incomplete_rows <- function(x) {
   if (all_finite(x)) integer() else locate_entries(x, Negate(is.finite))$rows
 }
+
+# These columns, dense.
+predictor_columns <- function(x, columns) {
+  if (identical(columns, seq_len(x$p)) && !is_sparse(x)) {
+    return(x)
+  }
+  whole <- if (length(x$blocks) == 1 && is.matrix(x$blocks[[1]])) {
+    x$blocks[[1]]
+  } else {
+    predictor_matrix(x)
+  }
+  dense_predictors(list(whole[, columns, drop = FALSE]), x$n, length(columns))
+}
+
+count_entries <- function(x) if (is_sparse(x)) length(x$values) else as.double(x$n) * x$p

@@ -1,26 +1,94 @@
 # Solving and certifying the dual problems of the support vector models.
 
-row_bounds <- function(model, weights, n) {
-  if (is.null(weights)) rep(model$cost, n) else pmax(model$cost * weights, .Machine$double.xmin)
+# Cost times the weight of each row and of its class.
+row_bounds <- function(model, rows) {
+  weights <- rows$weights
+  if (!is.null(model$class_weights)) {
+    weights <- (weights %||% 1) * model$class_weights[rows$y]
+  }
+  if (is.null(weights)) {
+    rep(model$cost, length(rows$rows))
+  } else {
+    pmax(model$cost * weights, .Machine$double.xmin)
+  }
 }
 
 # The dual problems of a model on the rows of a design.
 native_task <- function(model, design) {
-  n <- length(design$y)
   task <- list(
-    n = n,
+    n = length(design$rows),
     n_classes = n_classes(model),
     intercept = model$intercept,
     epsilon = model$epsilon %||% 0,
+    nu = model[["nu"]] %||% 0,
+    cost_factors = model[["cost_factors"]],
     unit = model$response$unit,
-    bounds = row_bounds(model, design$weights, n)
+    bounds = row_bounds(model, design)
   )
   if (n_classes(model) > 0) {
     task$classes <- fitted_class(model, design$y) - 1L
-  } else {
+  } else if (!is.null(design[["y"]])) {
     task$response <- solver_response(model, design$y, design$offset)
   }
   task
+}
+
+# With `nu` another argument is found by the fit, and so may not be given.
+check_nu <- function(nu, replaced, is_given, intercept) {
+  if (is.null(nu)) {
+    return(NULL)
+  }
+  if (is_given) {
+    abort("argument", "{.arg nu} takes the place of {.arg {replaced}}; give only one of them.")
+  }
+  if (!intercept) {
+    abort("argument", "{.arg nu} needs a model with an intercept.")
+  }
+  check_number(nu, above = 0, most = 1)
+}
+
+# The row table of beta to start from, and its `scores` without the intercepts where they are known.
+# Rows are matched by their position in the data, and the solver makes the values feasible.
+warm_start <- function(model, design, start) {
+  if (is.null(start)) {
+    return(NULL)
+  }
+  if (!is.list(start) || is.null(start[["cost"]]) || n_classes(start) != n_classes(model)) {
+    abort_argument("start", "an earlier fit of the same kind, with as many classes", start)
+  }
+  # Multipliers on their bounds stay there as the cost changes.
+  growth <- if (is.finite(model$cost / start$cost) && is.finite(start$cost)) {
+    model$cost / start$cost
+  } else {
+    1
+  }
+  if (nzchar(Sys.getenv("KEEP"))) {
+    growth <- min(growth, 1)
+  }
+  positions <- match(
+    only_used(start$rows, used_rows(start$weights))[start$support$rows],
+    design$rows
+  )
+  beta <- matrix(0, length(design$rows), max(n_classes(model) - 1, 1))
+  given <- growth * start$support$beta
+  if (!is.null(model[["nu"]]) && !is.null(start[["cost_factors"]])) {
+    given <- given / start$cost_factors[support_problems(start)]
+  }
+  if (!identical(dim(given), c(length(positions), ncol(beta))) || !all(is.finite(given))) {
+    abort_damaged("support")
+  }
+  beta[positions[!is.na(positions)], ] <- given[!is.na(positions), ]
+  same_problem <- !is.null(design$memo) &&
+    identical(
+      start[c("kernel", "scaling", "rows", "weights")],
+      model[c("kernel", "scaling", "rows", "weights")]
+    )
+  scores <- if (same_problem && !is_linear(model$kernel)) {
+    growth *
+      (only_used(start$scores, used_rows(start$weights)) -
+        start$intercepts[row_problems(model, design$y)])
+  }
+  list(beta = beta, scores = scores)
 }
 
 # In the order of svm_method in src/core/svm-fit.h.
@@ -30,7 +98,7 @@ svm_methods <- c("kernel dual", "interior point", "coordinate descent")
 # of the rows, and a sweep of coordinate descent only the nonzero entries.
 choose_svm_method <- function(model, task, x) {
   n <- if (task$n_classes > 2) sum(utils::tail(sort(tabulate(task$classes + 1L)), 2)) else task$n
-  if (!is_linear(model$kernel) || (x$p > 100 && n < min(x$p, 2000))) {
+  if (!is_linear(model$kernel) || task$nu > 0 || (x$p > 100 && n < min(x$p, 2000))) {
     "kernel dual"
   } else if (x$p < 2000 || (!is_sparse(x) && x$p <= min(n / 2, 5000))) {
     "interior point"
@@ -50,7 +118,7 @@ svm_defaults <- function(control, model, method, x) {
   )
 }
 
-solve_support_vectors <- function(model, design, control) {
+solve_support_vectors <- function(model, design, control, certify = TRUE) {
   task <- native_task(model, design)
   x <- design$x
   n_weights <- if (is_linear(model$kernel)) as.double(x$p) * n_problems(model) else 0
@@ -61,25 +129,36 @@ solve_support_vectors <- function(model, design, control) {
   )
   method <- choose_svm_method(model, task, x)
   control <- svm_defaults(control, model, method, x)
+  products <- training_products(model, design)
+  model <- add_convexity(model, design, products)
+  start <- warm_start(model, design, control$start)
   solved <- native(
     ffi_svm_fit,
     task = task,
     x = x,
+    products = products,
     scaling = model$scaling,
     kernel = native_kernel(model$kernel),
     method = match(method, svm_methods) - 1L,
+    start = start$beta,
+    start_scores = start$scores,
     control = control
   )
   check_separable(model, solver_endings[solved$endings + 1])
+  if (task$nu > 0 && task$n_classes > 0) {
+    task$cost_factors <- model$cost_factors <- check_margins(solved$found, model)
+  }
+  if (task$nu > 0 && !is.null(task$response)) {
+    task$epsilon <- model$epsilon <- solved$found
+  }
   rows <- which(.rowSums(solved$beta != 0, task$n, ncol(solved$beta)) > 0)
-  model$support <- list(
-    rows = rows,
-    classes = task$classes[rows],
-    beta = solved$beta[rows, , drop = FALSE],
-    x = if (is.null(solved[["w"]])) compact_predictors(predictor_rows(design$x, rows))
-  )
+  model$support <- new_support(model, design, rows, solved$beta[rows, , drop = FALSE])
+  model$support$classes <- task$classes[rows]
   model$w <- solved[["w"]]
   model$intercepts <- solved$intercepts
+  if (!certify) {
+    return(model)
+  }
   model$solver <- list(
     name = method,
     tol = control$tol,
@@ -96,19 +175,41 @@ solve_support_vectors <- function(model, design, control) {
   add_scores(model, design, solved$scores)
 }
 
+# The two classes of the first pair that is marked.
+first_pair <- function(model, marked) {
+  some_of(levels(model$y)[model$classes[vapply(
+    class_pairs(n_classes(model)),
+    `[`,
+    0,
+    which(marked)[1]
+  )]])
+}
+
 check_separable <- function(model, endings) {
   if (any(endings == "not_separable")) {
-    pairs <- class_pairs(n_classes(model))
-    failed <- which(endings == "not_separable")[1]
     abort(
       "not_separable",
       c(
         "{.code cost = Inf} needs classes that can be separated, and with this kernel \\
-        {some_of(levels(model$y)[model$classes[c(pairs$negative[failed], pairs$positive[failed])]])} cannot.",
+        {first_pair(model, endings == 'not_separable')} cannot.",
         i = "Any margin is below a millionth of the data's size. Use a finite {.arg cost}."
       )
     )
   }
+}
+
+check_margins <- function(cost_factors, model) {
+  if (!all(is.finite(cost_factors))) {
+    abort(
+      c("infeasible", "argument"),
+      c(
+        "{.code nu = {model$nu}} is too small: {first_pair(model, !is.finite(cost_factors))} \\
+        overlap so much that it leaves no margin.",
+        i = "{.arg nu} is an upper bound on the share of margin errors, so raise it."
+      )
+    )
+  }
+  cost_factors
 }
 
 certify_support_vectors <- function(model, task, x, scores, beta = beta_table(model)) {
@@ -125,7 +226,7 @@ certify_support_vectors <- function(model, task, x, scores, beta = beta_table(mo
   rownames(figures) <- certificate_figures
   test <- if (is_linear(model$kernel)) {
     "gap"
-  } else if (is_convex(model$kernel)) {
+  } else if (isTRUE(model$kernel$convex)) {
     "kernel"
   } else {
     "indefinite"
@@ -162,7 +263,7 @@ geometric_margin <- function(model) {
   squares <- if (is_linear(model$kernel)) {
     colSums((model$w * coefficient_units(model$scaling))^2)
   } else {
-    problems <- problem_table(n_classes(model))[support$classes + 1L, , drop = FALSE]
+    problems <- support_problems(model)
     scores <- only_used(model$scores, used_rows(model$weights))[support$rows, , drop = FALSE]
     terms <- as.vector(support$beta * (scores - model$intercepts[problems]))
     as.vector(tapply(terms, factor(problems, seq_len(n_problems(model))), sum, default = 0))

@@ -7,7 +7,7 @@
 \method{coef}{karush_kernel}(object, ...)
 }
 \arguments{
-\item{object}{A model from \code{\link[=fit_svm]{fit_svm()}}, \code{\link[=fit_svr]{fit_svr()}} or \code{\link[=fit_krr]{fit_krr()}}.}
+\item{object}{A model from \code{\link[=fit_svm]{fit_svm()}}, \code{\link[=fit_svr]{fit_svr()}}, \code{\link[=fit_krr]{fit_krr()}} or \code{\link[=fit_one_class]{fit_one_class()}}.}
 
 \item{...}{Must be empty.}
 }

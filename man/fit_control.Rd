@@ -39,8 +39,10 @@ keeps for each problem in progress. Hard problems take as much again for a Chole
 \item{step}{A positive number, or \code{NULL} to have it chosen: the step of \code{solver = "gd"} or
 \code{"sgd"}. See \code{\link[=fit_lm]{fit_lm()}}.}
 
-\item{start}{Where an iterative solver of \code{\link[=fit_lm]{fit_lm()}} starts: a numeric vector like its \code{\link[=coef]{coef()}},
-an earlier fit, or \code{NULL} for zero.}
+\item{start}{Where the solver starts: an earlier fit of the same kind, or \code{NULL} for zero. The
+iterative solvers of \code{\link[=fit_lm]{fit_lm()}} also take a numeric vector like their \code{\link[=coef]{coef()}}. Support vector
+models match rows by position, so settings may differ and rows may have been added. The
+interior-point solver gains nothing from a start.}
 
 \item{batch_size}{A positive whole number, or \code{NULL} to have it chosen: the most rows in a batch
 of \code{solver = "sgd"}.}

@@ -45,7 +45,7 @@ be a column of \code{data}.}
 
 \item{y}{A numeric vector: the response.}
 
-\item{kernel}{A string: one of the names under "Kernels".}
+\item{kernel}{A string or a function; see "Kernels".}
 
 \item{lambda}{A positive number: the penalty.}
 
@@ -89,6 +89,11 @@ would, and has no such limit.
    \code{"laplace"} \tab \code{exp(-gamma * sqrt(sum((x - z)^2)))} \cr
 }
 
+
+With \code{"precomputed"}, \code{x} is the kernel matrix of the training rows, and new data has a column
+for each of those rows; nothing in \code{x} is scaled. A function is called with two matrices of
+scaled rows, and returns the matrix of values between them. See \code{\link[=kernel_matrix]{kernel_matrix()}}. These two are
+tested for being positive semidefinite up to 8,000 rows, and are not taken to be beyond that.
 
 The sigmoid kernel, and the polynomial with a negative \code{coef0}, need not be positive
 semidefinite. Their problems may have several stationary points, and the certificate claims only

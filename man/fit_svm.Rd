@@ -20,6 +20,9 @@ fit_svm(x, ...)
   gamma = NULL,
   degree = 3,
   coef0 = 0,
+  nu = NULL,
+  class_weights = NULL,
+  probability = FALSE,
   intercept = TRUE,
   scale = TRUE,
   control = fit_control()
@@ -45,7 +48,7 @@ be a column of \code{data}.}
 
 \item{y}{The classes: a factor, or a character, logical or whole-number vector.}
 
-\item{kernel}{A string: one of the names under "Kernels".}
+\item{kernel}{A string or a function; see "Kernels".}
 
 \item{cost}{A positive number: the price of a unit of slack. For \code{\link[=fit_svm]{fit_svm()}} it may be \code{Inf}, the
 hard margin, which is a \code{karush_error_not_separable} if no margin exists.}
@@ -56,6 +59,16 @@ hard margin, which is a \code{karush_error_not_separable} if no margin exists.}
 \item{degree}{A whole number from 1 to 100, for the polynomial kernel.}
 
 \item{coef0}{A number, for the polynomial and sigmoid kernels.}
+
+\item{nu}{A number above 0 and at most 1, to use in place of \code{cost}, or \code{NULL}. It is the largest
+share of margin errors, and the smallest share of support vectors. It needs an intercept, and
+is always solved by the kernel dual.}
+
+\item{class_weights}{A numeric vector named by class, which multiplies the cost of that class's
+rows and is 1 for classes not named; \code{"balanced"}, for \verb{n / (classes * class count)}; or
+\code{NULL}.}
+
+\item{probability}{\code{TRUE} or \code{FALSE}: whether to fit class probabilities too.}
 
 \item{intercept}{\code{TRUE} or \code{FALSE}. \code{FALSE}, or \verb{0 +} in the formula, drops \code{b}. It is never
 penalised.}
@@ -93,9 +106,24 @@ classes.
 }
 
 
+With \code{"precomputed"}, \code{x} is the kernel matrix of the training rows, and new data has a column
+for each of those rows; nothing in \code{x} is scaled. A function is called with two matrices of
+scaled rows, and returns the matrix of values between them. See \code{\link[=kernel_matrix]{kernel_matrix()}}. These two are
+tested for being positive semidefinite up to 8,000 rows, and are not taken to be beyond that.
+
 The sigmoid kernel, and the polynomial with a negative \code{coef0}, need not be positive
 semidefinite. Their problems may have several stationary points, and the certificate claims only
 that the fit is one of them.
+}
+
+\section{Probabilities}{
+
+Each pair's score is calibrated by a logistic curve, fitted to scores from five-fold
+cross-validation (Platt scaling), and the pairs are coupled by the method of Wu, Lin and Weng.
+The curve always rises with the score, and the predicted class is the most probable one, which
+near the boundary may differ from the sign of the score. The folds come from the rows' values, so
+no random numbers are used. The curves ignore \code{class_weights}, so probabilities keep the data's
+own class frequencies.
 }
 
 \section{Solvers}{

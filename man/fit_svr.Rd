@@ -21,6 +21,7 @@ fit_svr(x, ...)
   degree = 3,
   coef0 = 0,
   epsilon = 0.1,
+  nu = NULL,
   intercept = TRUE,
   scale = TRUE,
   control = fit_control()
@@ -46,7 +47,7 @@ be a column of \code{data}.}
 
 \item{y}{A numeric vector: the response.}
 
-\item{kernel}{A string: one of the names under "Kernels".}
+\item{kernel}{A string or a function; see "Kernels".}
 
 \item{cost}{A positive number: the price of a unit of slack. For \code{\link[=fit_svm]{fit_svm()}} it may be \code{Inf}, the
 hard margin, which is a \code{karush_error_not_separable} if no margin exists.}
@@ -60,6 +61,10 @@ hard margin, which is a \code{karush_error_not_separable} if no margin exists.}
 
 \item{epsilon}{A number, 0 or more: the half-width of the tube. With \code{scale = TRUE} it is in
 standard deviations of the response.}
+
+\item{nu}{A number above 0 and at most 1, to have \code{epsilon} found by the fit, or \code{NULL}. It is
+the largest share of rows outside the tube, and the smallest share of support vectors. It needs
+an intercept, and is always solved by the kernel dual.}
 
 \item{intercept}{\code{TRUE} or \code{FALSE}. \code{FALSE}, or \verb{0 +} in the formula, drops \code{b}. It is never
 penalised.}
@@ -95,6 +100,11 @@ and its midpoint is taken. A tube that holds every row gives a constant model.
    \code{"laplace"} \tab \code{exp(-gamma * sqrt(sum((x - z)^2)))} \cr
 }
 
+
+With \code{"precomputed"}, \code{x} is the kernel matrix of the training rows, and new data has a column
+for each of those rows; nothing in \code{x} is scaled. A function is called with two matrices of
+scaled rows, and returns the matrix of values between them. See \code{\link[=kernel_matrix]{kernel_matrix()}}. These two are
+tested for being positive semidefinite up to 8,000 rows, and are not taken to be beyond that.
 
 The sigmoid kernel, and the polynomial with a negative \code{coef0}, need not be positive
 semidefinite. Their problems may have several stationary points, and the certificate claims only

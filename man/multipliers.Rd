@@ -18,7 +18,8 @@ solved: the scaled one, if \code{scale = TRUE}.
 \itemize{
 \item \code{row}: the position in the data that was given.
 \item \code{alpha}: the multiplier of the margin constraint, or of the upper side of the tube.
-\item \code{mu}: the multiplier of \code{slack >= 0}, which is \code{cost * weight - alpha}.
+\item \code{mu}: the multiplier of \code{slack >= 0}, which is \code{cost * weight - alpha}. A classifier with
+\code{nu} is shown as the ordinary one at the cost that gives the same model.
 \item \code{slack}: how far the row is past its margin, or above the tube.
 \item \code{alpha_star}, \code{mu_star}, \code{slack_star}: for regression, the same for the lower side.
 \item \code{status}: a factor. \code{"zero"} rows have no multiplier and could be removed. \code{"free"} rows lie

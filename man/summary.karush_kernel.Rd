@@ -14,9 +14,10 @@
 \value{
 A list of class \code{summary.karush_kernel}, with a print method: the \code{solver} and
 its \code{iterations}, the count of multipliers of each \code{status}, the \code{certificate}, and the
-weighted \code{training_error}, which is the misclassification rate or the root mean squared error.
-A classifier also has its \code{confusion} table and its geometric \code{margin}, \verb{1 / |w|} in the
-scaled problem, for each pair. A linear model has its \code{coefficients}.
+weighted \code{training_error}, which is the misclassification rate, the root mean squared error, or
+the share of rows outside a one-class region. A classifier also has its \code{confusion} table and
+its geometric \code{margin}, \verb{1 / |w|} in the scaled problem, for each pair. A linear model has its
+\code{coefficients}.
 }
 \description{
 Summary of a kernel model

@@ -90,10 +90,16 @@ kernel_spec ffi_kernel(SEXP list) {
   SEXP spec = ffi_field(list, "kernel");
   return (kernel_spec){(kernel_kind)ffi_count(spec, "code", KERNEL_KINDS - 1),
                        ffi_number(spec, "gamma"), ffi_number(spec, "coef0"),
-                       ffi_count(spec, "degree", 100)};
+                       ffi_count(spec, "degree", 100), ffi_count(spec, "convex", 1)};
 }
 
 row_set ffi_rows(ffi_call *call, int n_rows) {
+  if (!Rf_isNull(ffi_field(call->arguments, "products"))) {
+    const data_matrix products = ffi_matrix(call, call->arguments, "products");
+    ffi_require(products.columns && products.n_rows == n_rows && products.n_columns == n_rows,
+                "products");
+    return row_set_of_products(&products);
+  }
   const data_matrix x = ffi_matrix(call, call->arguments, "x");
   ffi_require(x.n_rows == n_rows, "x");
   SEXP scaling = ffi_field(call->arguments, "scaling");

@@ -1,6 +1,7 @@
 /* Entry points of the support vector models. */
 #include "ffi.h"
 
+#include "core/coupling.h"
 #include "core/svm-certify.h"
 #include "core/svm-fit.h"
 #include "core/svm-predict.h"
@@ -25,15 +26,22 @@ static svm_task read_task(ffi_call *call) {
                    .n_classes = read_n_classes(spec),
                    .epsilon = ffi_number(spec, "epsilon"),
                    .unit = ffi_number(spec, "unit"),
+                   .nu = ffi_number(spec, "nu"),
                    .intercept = ffi_count(spec, "intercept", 1)};
   task.bounds = ffi_doubles(spec, "bounds", task.n_rows);
   if (task.n_classes) {
     task.classes = ffi_indices(spec, "classes", task.n_rows, task.n_classes);
   } else {
-    task.response = ffi_doubles(spec, "response", task.n_rows);
+    task.response = ffi_optional_doubles(spec, "response", task.n_rows);
   }
+  task.cost_factors = ffi_optional_doubles(spec, "cost_factors", count_pairs(task.n_classes));
+  bool positive = task.n_rows > 0;
+  for (int i = 0; i < task.n_rows; i++) positive &= task.bounds[i] > 0;
+  ffi_require(positive, "cost");
   svm_task_index(&task, &call->memory);
   ffi_check(call, STATUS_OK);
+  for (int c = 0; c < task.n_classes; c++)
+    ffi_require(task.class_starts[c] < task.class_starts[c + 1], "classes");
   return task;
 }
 
@@ -42,21 +50,27 @@ SEXP svm_fit_body(ffi_call *call) {
   const kernel_spec kernel = ffi_kernel(call->arguments);
   const row_set rows = ffi_rows(call, task.n_rows);
   const int n_problems = count_pairs(task.n_classes), n_columns = table_columns(task.n_classes);
-  SEXP result = PROTECT(ffi_new_list(
-      (const char *[]){"beta", "scores", "intercepts", "iterations", "endings", "w", "path", ""}));
+  SEXP result = PROTECT(ffi_new_list((const char *[]){"beta", "scores", "intercepts", "iterations",
+                                                      "endings", "w", "path", "found", ""}));
   solver_path path = ffi_new_path(call, 3);
   const svm_method method = (svm_method)ffi_count(
       call->arguments, "method", rows.starts ? SVM_BY_COORDINATES : SVM_BY_INTERIOR_POINT);
-  svm_result fit = {.path = &path,
-                    .multipliers = ffi_doubles(ffi_field(call->arguments, "scaling"), "multipliers",
-                                               rows.n_columns)};
+  svm_result fit = {.path = &path};
   fit.beta = ffi_put_matrix(result, "beta", task.n_rows, n_columns);
-  memset(fit.beta, 0, sizeof(double) * task.n_rows * n_columns);
+  const R_xlen_t n_cells = (R_xlen_t)task.n_rows * n_columns;
+  const double *start = ffi_optional_doubles(call->arguments, "start", n_cells);
+  for (R_xlen_t k = 0; k < n_cells; k++) fit.beta[k] = start ? start[k] : 0;
+  fit.start_scores = ffi_optional_doubles(call->arguments, "start_scores", n_cells);
+  fit.found = ffi_put_doubles(result, "found", NULL, n_problems);
+  ffi_require(method == SVM_BY_KERNEL || task.nu == 0, "method");
   fit.scores = ffi_put_matrix(result, "scores", task.n_rows, n_columns);
   fit.intercepts = ffi_put_vector(result, "intercepts", n_problems);
   fit.iterations = ffi_put_vector(result, "iterations", n_problems);
   fit.endings = ffi_put_integers(result, "endings", NULL, n_problems);
-  if (kernel.kind == KERNEL_LINEAR) fit.w = ffi_put_matrix(result, "w", rows.n_columns, n_problems);
+  if (kernel.kind == KERNEL_LINEAR) {
+    fit.w = ffi_put_matrix(result, "w", rows.n_columns, n_problems);
+    fit.multipliers = ffi_doubles(ffi_field(call->arguments, "scaling"), "multipliers", rows.n_columns);
+  }
   ffi_check(call, STATUS_OK);
   const status outcome = svm_fit(&task, &kernel, method, &rows, &call->control, &fit);
   ffi_check(call, outcome == STATUS_NOT_SEPARABLE ? STATUS_OK : outcome); /* R reads the endings */
@@ -92,24 +106,43 @@ SEXP svm_certify_body(ffi_call *call) {
 }
 
 SEXP svm_scores_body(ffi_call *call) {
-  SEXP spec = ffi_field(call->arguments, "support"),
-       scaling = ffi_field(call->arguments, "scaling");
+  SEXP spec = ffi_field(call->arguments, "support");
   const data_matrix x = ffi_matrix(call, call->arguments, "x");
   const kernel_spec kernel = ffi_kernel(call->arguments);
-  support_set support = {.vectors = ffi_matrix(call, spec, "x"),
-                         .n_classes = read_n_classes(call->arguments)};
-  const R_xlen_t n_vectors = support.vectors.n_rows;
-  ffi_require(support.vectors.n_columns == x.n_columns, "support");
-  support.centers = ffi_doubles(scaling, "centers", x.n_columns);
-  support.multipliers = ffi_doubles(scaling, "multipliers", x.n_columns);
-  support.beta = ffi_doubles(spec, "beta", n_vectors * table_columns(support.n_classes));
+  support_set support = {.n_classes = read_n_classes(call->arguments)};
+  int n_vectors = x.n_columns;
+  if (kernel.kind != KERNEL_PRECOMPUTED) {
+    SEXP scaling = ffi_field(call->arguments, "scaling");
+    support.vectors = ffi_matrix(call, spec, "x");
+    n_vectors = support.vectors.n_rows;
+    ffi_require(support.vectors.n_columns == x.n_columns, "support");
+    support.centers = ffi_doubles(scaling, "centers", x.n_columns);
+    support.multipliers = ffi_doubles(scaling, "multipliers", x.n_columns);
+  }
+  ffi_require(kernel.kind != KERNEL_PRECOMPUTED || x.columns, "x");
+  if (Rf_isNull(ffi_field(call->arguments, "values_only"))) {
+    support.beta =
+        ffi_doubles(spec, "beta", (R_xlen_t)n_vectors * table_columns(support.n_classes));
+  }
   if (support.n_classes)
     support.classes = ffi_indices(spec, "classes", n_vectors, support.n_classes);
-  SEXP scores = PROTECT(Rf_allocMatrix(REALSXP, x.n_rows, count_pairs(support.n_classes)));
+  SEXP scores = PROTECT(
+      Rf_allocMatrix(REALSXP, x.n_rows, support.beta ? count_pairs(support.n_classes) : n_vectors));
   ffi_check(call,
             svm_scores(&support, &kernel, &x, call->control.threads, &call->watch, REAL(scores)));
   UNPROTECT(1);
   return scores;
+}
+
+SEXP couple_pairs_body(ffi_call *call) {
+  const int n_rows = ffi_count(call->arguments, "n", INT_MAX),
+            n_classes = read_n_classes(call->arguments);
+  const double *pairs =
+      ffi_doubles(call->arguments, "pairs", (R_xlen_t)n_rows * count_pairs(n_classes));
+  SEXP classes = PROTECT(Rf_allocMatrix(REALSXP, n_rows, n_classes));
+  ffi_check(call, couple_pairs(pairs, n_rows, n_classes, &call->watch, REAL(classes)));
+  UNPROTECT(1);
+  return classes;
 }
 
 SEXP svm_vote_body(ffi_call *call) {

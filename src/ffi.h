@@ -40,7 +40,7 @@ double ffi_number(SEXP list, const char *name);
 int ffi_count(SEXP list, const char *name, int limit); /* 0 to limit */
 data_matrix ffi_matrix(ffi_call *call, SEXP list, const char *name);
 kernel_spec ffi_kernel(SEXP list);
-row_set ffi_rows(ffi_call *call, int n_rows); /* the argument `x`, under `scaling` */
+row_set ffi_rows(ffi_call *call, int n_rows); /* `products`, or else `x` under `scaling` */
 
 /* A list with these names, which end with "". It is not protected. */
 SEXP ffi_new_list(const char **names);
@@ -68,6 +68,7 @@ void ffi_put_path(SEXP list, const solver_path *path);
   X(svm_certify)                                                                                   \
   X(svm_scores)                                                                                    \
   X(svm_vote)                                                                                      \
+  X(couple_pairs)                                                                                  \
   X(krr_fit)                                                                                       \
   X(lm_fit)                                                                                        \
   X(lm_certify)                                                                                    \

@@ -34,14 +34,14 @@ void optimal_levels(const dual_problem *problem, const double *beta, const doubl
     if (free_count[group] > 0) {
       levels[group] = free_sum[group] / free_count[group];
     } else {
-      levels[group] = !isfinite(low) ? high : !isfinite(high) ? low : low / 2 + high / 2;
+      levels[group] = middle_of(low, high);
     }
   }
 }
 
 certificate certify(const dual_problem *problem, const double *beta, const double *residual,
                     const double levels[2], const weight_norms *norms) {
-  const double epsilon = problem->epsilon;
+  const double epsilon = problem->epsilon, unit = violation_unit(problem, levels);
   level_bounds bounds[2] = {{levels[0], levels[0]}, {levels[1], levels[1]}};
   careful_sum squared_norm = {0, 0}, linear = {0, 0}, penalty = {0, 0}, sums[2] = {{0, 0}, {0, 0}};
   double mass = DBL_MIN, largest = DBL_MIN, outside = 0, unmet = 0, product = 0;
@@ -75,12 +75,12 @@ certificate certify(const dual_problem *problem, const double *beta, const doubl
       norms ? *norms : (weight_norms){careful_total(squared_norm), careful_total(squared_norm), 0};
   certificate proof = {.primal = lengths.primal / 2 + careful_total(penalty),
                        .dual = careful_total(linear) - lengths.dual / 2,
-                       .primal_feasibility = unmet / problem->unit,
+                       .primal_feasibility = unmet / unit,
                        .dual_feasibility = outside / largest,
-                       .complementarity = product / problem->unit};
+                       .complementarity = product / unit};
   for (int group = 0; group < 2; group++) {
     const double violation = bounds[group].highest_gain - bounds[group].lowest_loss;
-    proof.stationarity = larger(violation / problem->unit, proof.stationarity);
+    proof.stationarity = larger(violation / unit, proof.stationarity);
     if (group >= problem->n_groups) continue;
     proof.primal += levels[group] * problem->sums[group];
     const double imbalance = fabs(careful_total(sums[group]) - problem->sums[group]) / mass;
@@ -90,8 +90,13 @@ certificate certify(const dual_problem *problem, const double *beta, const doubl
     proof.stationarity = larger(
         sqrt(lengths.difference / larger(lengths.primal, fabs(proof.primal))), proof.stationarity);
   }
-  proof.gap = proof.primal - proof.dual;
-  proof.relative_gap = proof.gap / larger(larger(fabs(proof.primal), fabs(proof.dual)), DBL_MIN);
-  if (!isfinite(proof.gap)) proof.stationarity = NAN; /* the comparisons above pass over a NaN */
+  certificate_set_gap(&proof);
   return proof;
+}
+
+void certificate_set_gap(certificate *proof) {
+  proof->gap = proof->primal - proof->dual;
+  proof->relative_gap =
+      proof->gap / larger(larger(fabs(proof->primal), fabs(proof->dual)), DBL_MIN);
+  if (!isfinite(proof->gap)) proof->stationarity = NAN; /* a running maximum passes over a NaN */
 }

@@ -26,4 +26,7 @@ typedef struct {
 certificate certify(const dual_problem *problem, const double *beta, const double *residual,
                     const double levels[2], const weight_norms *norms);
 
+/* Completes a certificate from its two objectives. */
+void certificate_set_gap(certificate *proof);
+
 #endif

@@ -27,3 +27,31 @@ double grow_to_margin(const dual_problem *problem, dual_solution *solution) {
   solution->levels[0] *= growth;
   return growth;
 }
+
+bool make_feasible(const dual_problem *problem, double *beta) {
+  double shortfalls[2] = {problem->sums[0], problem->sums[1]}, mass = 0, changed = 0;
+  for (int i = 0; i < problem->size; i++) {
+    const double given = beta[i], near = 1e-14 * fabs(given);
+    if (!(given > problem->lower[i] + near)) beta[i] = problem->lower[i];
+    if (given >= problem->upper[i] - near) beta[i] = problem->upper[i];
+    changed += fabs(beta[i] - given);
+    mass += fabs(beta[i]);
+    shortfalls[group_of(problem, i)] -= beta[i];
+  }
+  /* Free variables give way first, then those on a bound, and those at zero last. */
+  for (int pass = 0; pass < 3 && problem->n_groups > 0; pass++) {
+    for (int i = 0; i < problem->size; i++) {
+      double *shortfall = &shortfalls[group_of(problem, i)];
+      if (fabs(*shortfall) <= 1e-14 * mass ||
+          (pass == 0 && !is_free(beta[i], problem->lower[i], problem->upper[i])))
+        continue;
+      const double low = pass < 2 ? smaller(beta[i], 0) : problem->lower[i],
+                   high = pass < 2 ? larger(beta[i], 0) : problem->upper[i];
+      const double moved = smaller(larger(beta[i] + *shortfall, low), high);
+      changed += fabs(moved - beta[i]);
+      *shortfall -= moved - beta[i];
+      beta[i] = moved;
+    }
+  }
+  return changed > 1e-12 * mass;
+}

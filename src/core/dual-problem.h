@@ -21,19 +21,34 @@ typedef struct {
   int n_groups;     /* 0, 1 or 2 */
   int second_group; /* the first variable of group 1; `size` if there is none */
   double sums[2];
-  double unit; /* of the KKT violation */
+  double unit;         /* of the KKT violation */
+  bool unit_is_margin; /* then it is half the distance between the levels, and at least `unit` */
 } dual_problem;
 
 typedef struct {
-  double *beta; /* a feasible start on entry */
+  double *beta; /* the start on entry */
   double *residual, levels[2], iterations;
   ending ended;
+  bool has_residual; /* on entry: whether `residual` is already that of the start */
   solver_path *path; /* iteration, primal, dual; may be NULL */
 } dual_solution;
 
 static inline bool has_hard_margin(const dual_problem *problem) {
   return problem->size > 0 && isinf(problem->upper[0] - problem->lower[0]);
 }
+
+/* Of an interval that may be open at one end. */
+static inline double middle_of(double low, double high) {
+  return !isfinite(low) ? high : !isfinite(high) ? low : low / 2 + high / 2;
+}
+
+static inline double violation_unit(const dual_problem *problem, const double levels[2]) {
+  return problem->unit_is_margin ? larger(levels[0] / 2 - levels[1] / 2, problem->unit)
+                                 : problem->unit;
+}
+
+/* Brings beta within its bounds and to its sums. Returns whether that took more than rounding. */
+bool make_feasible(const dual_problem *problem, double *beta);
 
 /* Whether this is a classification in which no multiplier is anywhere near its bound. */
 bool is_separated(const dual_problem *problem, const double *beta);

@@ -21,7 +21,7 @@ typedef struct {
   dual_state state;
   const kernel_engine *engine;
   double tolerance;
-  double goal;          /* the violation at which to stop and check */
+  double goal;          /* the violation at which to stop and check, in its unit */
   double objective;     /* of the dual, maximised */
   double gap;           /* at the last check */
   double squared_drift; /* of all moves since the last check */
@@ -38,7 +38,7 @@ typedef struct {
 dual_solver dual_solver_for(const kernel_spec *kernel, const row_set *rows,
                             const row_set *float_rows, solver_control control, arena *memory) {
   dual_solver solver = {.has_fast = float_rows != NULL,
-                        .convex = kernel_is_convex(kernel),
+                        .convex = kernel->convex,
                         .kernel_bound = kernel_bound(kernel, rows),
                         .control = control};
   solver.exact = kernel_engine_for(kernel, rows, rows, 1, control.threads, control.watch, memory);
@@ -69,8 +69,8 @@ static double relative_gap(const solve_run *run, double gap) {
 }
 
 /* Returns the larger of the two figures that the tolerance bounds. */
-static double check(solve_run *run) {
-  dual_state_refresh(&run->state, &run->solver->exact);
+static double check(solve_run *run, bool afresh) {
+  if (afresh) dual_state_refresh(&run->state, &run->solver->exact);
   const dual_problem *whole = run->state.whole;
   dual_solution *solution = run->solution;
   optimal_levels(whole, solution->beta, solution->residual, solution->levels);
@@ -128,7 +128,8 @@ static bool run_smo(solve_run *run, double goal, double allowed) {
 static void solve_block(solve_run *run) {
   const solver_control *control = &run->solver->control;
   dual_block *block = &run->solver->set.block;
-  const double size = block->size, goal = larger(0.9 * run->goal, run->state.violation * 0.1);
+  const double size = block->size,
+               goal = larger(0.9 * run->goal * run->state.unit, run->state.violation * 0.1);
   double *iterations = &run->solution->iterations;
   const double allowed = smaller(8 * size, control->max_iterations - *iterations);
   if (!run_smo(run, goal, allowed)) return;
@@ -172,21 +173,21 @@ static bool is_lost_in_noise(const solve_run *run) {
  * lowers the goal if the gap is still too wide, and brings back variables that were set aside. */
 static bool is_at_goal(solve_run *run) {
   dual_state *state = &run->state;
-  if (state->violation > run->goal) return false;
+  const double violation = state->violation / state->unit;
+  if (violation > run->goal) return false;
   const bool will_grow =
       is_separated(state->whole, state->whole_beta) && is_separated(&state->active, state->beta);
   const double excess =
-      (will_grow ? 2 * state->violation : relative_gap(run, assess_active(run).gap)) /
-      run->tolerance;
-  if (excess > 0.95 && state->violation > 4 * DBL_EPSILON * state->whole->unit) {
-    run->goal = state->violation * larger(0.01, 0.6 / excess);
+      (will_grow ? 2 * violation : relative_gap(run, assess_active(run).gap)) / run->tolerance;
+  if (excess > 0.95 && violation > 4 * DBL_EPSILON) {
+    run->goal = violation * larger(0.01, 0.6 / excess);
     return false;
   }
   if (!state->latest_shrink) return true;
   dual_state_unshrink(state, run->engine);
   run->least_violation = INFINITY;
   dual_state_survey(state);
-  return state->violation <= run->goal;
+  return state->violation <= run->goal * state->unit;
 }
 
 static void report_progress(const solve_run *run) {
@@ -242,8 +243,9 @@ static status run_rounds(solve_run *run) {
 static status run_to_end(solve_run *run) {
   dual_solver *solver = run->solver;
   const double tolerance = run->tolerance;
-  for (;;) {
-    const double error = check(run);
+  for (bool afresh = !run->solution->has_residual;; afresh = true) {
+    const double error = check(run, afresh);
+    if (!afresh && !(error > tolerance && may_go_on(&solver->control, 0))) continue;
     if (monitor_interrupted(solver->control.watch)) return STATUS_INTERRUPTED;
     if (isnan(error)) return STATUS_OVERFLOW;
     run->solution->ended = error <= tolerance
@@ -259,7 +261,7 @@ static status run_to_end(solve_run *run) {
     if (run->needs_double || error > run->best_error / 10) run->engine = &solver->exact;
     run->best_error = smaller(error, run->best_error);
     /* The margin leaves room for the rounding in the running residuals. */
-    run->goal = smaller(run->goal, tolerance * run->state.whole->unit) * 0.9;
+    run->goal = smaller(run->goal, tolerance) * 0.9;
     const status result = run_rounds(run);
     if (result != STATUS_OK) return result;
   }
@@ -269,11 +271,13 @@ status dual_solve(dual_solver *solver, const dual_problem *problem, dual_solutio
   arena memory = {0};
   /* A problem small enough to check by hand costs nothing to solve exactly. */
   const bool tiny = problem->size <= 32;
+  /* Two groups may err in opposite directions, and the model's violation is then their sum. */
+  const double tolerance = solver->control.tolerance / max_int(problem->n_groups, 1);
   solve_run run = {.solver = solver,
                    .solution = solution,
                    .state = dual_state_start(problem, solution->beta, solution->residual, &memory),
                    .engine = solver->has_fast && !tiny ? &solver->fast : &solver->exact,
-                   .tolerance = smaller(solver->control.tolerance, tiny ? 4e-12 : INFINITY),
+                   .tolerance = smaller(tolerance, tiny ? 4e-12 : INFINITY),
                    .goal = INFINITY,
                    .best_error = INFINITY,
                    .size_limit = 1024};

@@ -35,7 +35,7 @@ dual_state dual_state_start(const dual_problem *problem, double *beta, double *r
                             arena *memory) {
   dual_state state = {.whole = problem, .active = *problem};
   state.whole_beta = beta;
-  state.whole_residual = memcpy(residual, problem->target, sizeof(double) * problem->size);
+  state.whole_residual = residual;
   double **reals[] = {&state.active.target, &state.active.lower, &state.active.upper,
                       &state.beta,          &state.residual,     &state.moves,
                       &state.change,        &state.gains,        &state.losses};
@@ -50,6 +50,7 @@ void dual_state_survey(dual_state *state) {
   const dual_problem *active = &state->active;
   state->violation = 0;
   state->n_free = 0;
+  double levels[2] = {0, 0};
   for (int group = 0; group < max_int(active->n_groups, 1); group++) {
     const int first = group ? active->second_group : 0;
     const int count = (group ? active->size : active->second_group) - first;
@@ -68,7 +69,9 @@ void dual_state_survey(dual_state *state) {
       *lowest = smaller(*lowest, 0);
     }
     state->violation = larger(*highest - *lowest, state->violation);
+    levels[group] = middle_of(*highest, *lowest);
   }
+  state->unit = violation_unit(active, levels);
 }
 
 static bool is_settled(const dual_state *state, int i) {

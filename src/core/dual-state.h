@@ -18,6 +18,7 @@ typedef struct {
 
   /* As of the last survey: gain_of_rise and loss_of_fall of each variable, and their extremes. */
   double *gains, *losses, highest_gain[2], lowest_loss[2], violation;
+  double unit; /* of the violation */
   int n_free;
 
   int *moved_rows;
@@ -26,7 +27,7 @@ typedef struct {
   arena shrink_memory;
 } dual_state;
 
-/* All variables start active, with residuals still to be computed. Test memory->failed. */
+/* All variables start active, Test memory->failed. */
 dual_state dual_state_start(const dual_problem *problem, double *beta, double *residual,
                             arena *memory);
 

@@ -24,20 +24,26 @@ static bool is_float(const row_set *rows) {
 }
 
 static void choose_formula(kernel_engine *engine, const kernel_spec *kernel) {
+  if (kernel->kind == KERNEL_SQUARED_DISTANCE) {
+    engine->mode = TILE_SQUARED_DISTANCE;
+    engine->link = (kernel_link){LINK_POWER, 1, 1};
+    return;
+  }
   const bool laplace = kernel->kind == KERNEL_LAPLACE;
   if (kernel->kind == KERNEL_RADIAL || laplace) {
     const double rate = laplace ? pow(kernel->gamma * LOG2_E, 2) : kernel->gamma * LOG2_E;
     /* |x|^2 + |z|^2 - 2 x'z is quicker than taking differences, but cancels between long rows,
      * and Laplace's square root would magnify even a small error. */
     const double longest_safe = is_float(engine->sources) ? 256 : 4096;
-    engine->uses_norms = !laplace && rate * engine->sources->largest_norm <= longest_safe;
+    engine->uses_norms = !laplace && !engine->sources->products &&
+                         rate * engine->sources->largest_norm <= longest_safe;
     engine->mode = engine->uses_norms ? TILE_DOT : TILE_SQUARED_DISTANCE;
     engine->link.kind = laplace ? LINK_DECAY_OF_ROOT : LINK_DECAY;
     engine->link.scale = engine->uses_norms ? -2 * rate : rate;
     engine->offset_scale = rate;
     return;
   }
-  const bool linear = kernel->kind == KERNEL_LINEAR;
+  const bool linear = kernel->kind == KERNEL_LINEAR || kernel->kind == KERNEL_PRECOMPUTED;
   engine->mode = TILE_DOT;
   engine->link.kind = kernel->kind == KERNEL_SIGMOID ? LINK_TANH : LINK_POWER;
   engine->link.degree = linear ? 1 : kernel->degree;
@@ -55,7 +61,7 @@ kernel_engine kernel_engine_for(const kernel_spec *kernel, const row_set *target
                           .watch = watch,
                           .workspaces = TAKE(memory, panel_workspace, threads)};
   choose_formula(&engine, kernel);
-  if (kernel->kind == KERNEL_LINEAR && !is_float(sources))
+  if (kernel->kind == KERNEL_LINEAR && !is_float(sources) && !sources->products)
     engine.w = TAKE_RAW(memory, double, sources->n_columns);
   const int width = engine.ops->width;
   const double depth = smaller(targets->n_columns, (double)width * targets->longest_row);
@@ -79,7 +85,8 @@ static double largest_centred_norm(const row_set *rows) {
 
 double kernel_bound(const kernel_spec *kernel, const row_set *rows) {
   if (kernel->kind == KERNEL_RADIAL || kernel->kind == KERNEL_LAPLACE) return 1;
-  if (kernel->kind == KERNEL_LINEAR) return largest_centred_norm(rows);
+  if (kernel->kind == KERNEL_LINEAR || kernel->kind == KERNEL_PRECOMPUTED)
+    return largest_centred_norm(rows);
   const double argument = kernel->gamma * largest_centred_norm(rows) + fabs(kernel->coef0);
   if (kernel->kind == KERNEL_POLYNOMIAL) return pow(argument, kernel->degree);
   return isfinite(argument) ? 1 : INFINITY;
@@ -89,16 +96,13 @@ bool kernel_suits_float(const kernel_spec *kernel, const row_set *rows) {
   const double bound = kernel_bound(kernel, rows), norm = rows->largest_norm;
   const double rate = kernel->kind == KERNEL_LAPLACE ? pow(kernel->gamma, 2) : kernel->gamma;
   const bool in_range = bound > 1e-8 && bound < 1e10 && norm > 1e-20 && norm < 1e20;
-  return in_range && (kernel->kind == KERNEL_LINEAR || (rate * norm < 1e7 && rate * norm > 1e-4));
-}
-
-bool kernel_is_convex(const kernel_spec *kernel) {
-  if (kernel->kind == KERNEL_POLYNOMIAL) return kernel->coef0 >= 0;
-  return kernel->kind != KERNEL_SIGMOID;
+  const bool has_rate = kernel->kind != KERNEL_LINEAR && kernel->kind != KERNEL_PRECOMPUTED;
+  return in_range && (!has_rate || (rate * norm < 1e7 && rate * norm > 1e-4));
 }
 
 double kernel_entry_cost(const kernel_engine *engine) {
   const row_set *rows = engine->sources;
+  if (rows->products) return 48;
   const double mean_length = (double)row_start(rows, rows->n_rows) / max_int(rows->n_rows, 1);
   return (rows->starts ? 2 * mean_length + 30 : mean_length + 16) * (is_float(rows) ? 1 : 2);
 }
@@ -149,7 +153,7 @@ static panel_workspace *load_panel(const kernel_engine *engine, row_list targets
     space->offsets[lane] = row_offset(engine, engine->targets, space->rows[lane]);
     rows[lane] = row_values(engine->targets, space->rows[lane]);
   }
-  for (int lane = space->count; lane < width; lane++) space->offsets[lane] = 0;
+  for (int lane = space->count; lane < width; lane++) space->offsets[lane] = space->rows[lane] = 0;
   if (space->slots) {
     pack_sparse_panel(engine, space);
   } else {
@@ -196,16 +200,17 @@ static void evaluate_batch(const kernel_engine *engine, const panel_workspace *s
     const int row = listed_row(sources, first + s);
     rows[s] = row_values(set, row);
     offsets[s] = row_offset(engine, set, row);
+    void *values = (char *)space->values + (size_t)s * engine->ops->width * set->element_size;
+    if (set->products) engine->ops->gather(set->products[row], space->rows, values);
     if (!set->starts) {
       __builtin_prefetch(rows[s]);
       continue;
     }
-    void *values = (char *)space->values + (size_t)s * engine->ops->width * set->element_size;
     engine->ops->sparse_product(rows[s], set->columns + set->starts[row], row_length(set, row),
                                 space->slots, space->panel, values);
     if (engine->mode == TILE_SQUARED_DISTANCE) products_to_distances(engine, space, row, values);
   }
-  if (!set->starts) {
+  if (!set->starts && !set->products) {
     engine->ops->tile_product(engine->mode, rows, 1, count, space->panel, set->n_columns,
                               space->values);
   }

@@ -14,6 +14,8 @@ typedef enum {
   KERNEL_RADIAL,
   KERNEL_SIGMOID,
   KERNEL_LAPLACE,
+  KERNEL_PRECOMPUTED,
+  KERNEL_SQUARED_DISTANCE, /* not a kernel: what the radial and Laplace kernels start from */
   KERNEL_KINDS
 } kernel_kind;
 
@@ -21,6 +23,7 @@ typedef struct {
   kernel_kind kind;
   double gamma, coef0;
   int degree;
+  bool convex; /* whether its matrices are known to be positive semidefinite */
 } kernel_spec;
 
 /* Coefficients for several models: source s adds values[k] to model models[k], for k from
@@ -57,9 +60,6 @@ double kernel_bound(const kernel_spec *kernel, const row_set *rows);
 
 /* Whether float gives kernel values among these rows to about four digits or better. */
 bool kernel_suits_float(const kernel_spec *kernel, const row_set *rows);
-
-/* Whether every kernel matrix is positive semidefinite. */
-bool kernel_is_convex(const kernel_spec *kernel);
 
 /* About how many multiplications one kernel value is worth. */
 double kernel_entry_cost(const kernel_engine *engine);

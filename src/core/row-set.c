@@ -107,8 +107,8 @@ row_set row_set_build(const data_matrix *data, int first_row, int n_rows, const 
   const int p = format->n_columns;
   double *norms = TAKE(memory, double, n_rows),
          *centring = format->sparse ? TAKE(memory, double, n_rows) : NULL;
-  row_set rows = {n_rows, p,     sizeof(double), NULL, NULL,           NULL,
-                  p,      norms, centring,       0,    format->pending};
+  row_set rows = {n_rows,   p, sizeof(double),  NULL, NULL, NULL, p, norms,
+                  centring, 0, format->pending, NULL};
   if (format->sparse) {
     compress_rows(data, first_row, format, &rows, norms, centring, memory);
   } else {
@@ -123,6 +123,17 @@ row_set row_set_build(const data_matrix *data, int first_row, int n_rows, const 
     rows.largest_norm = larger(norms[i], rows.largest_norm);
   }
   return rows;
+}
+
+row_set row_set_of_products(const data_matrix *products) {
+  double low = 0, high = 0;
+  for (int j = 0; j < products->n_columns; j++)
+    simd()->widen_range(products->columns[j], products->n_rows, &low, &high);
+  return (row_set){.n_rows = products->n_columns,
+                   .element_size = sizeof(double),
+                   .values = products->columns,
+                   .largest_norm = larger(high, -low),
+                   .products = products->columns};
 }
 
 row_set row_set_as_float(const row_set *rows, arena *memory) {

@@ -26,6 +26,9 @@ typedef struct {
   const double *centring; /* centred x'z = stored x'z + centring[x] + centring[z]; NULL if dense */
   double largest_norm;
   const double *pending; /* of its format */
+  /* If not NULL, products[s][t] stands in for the rows: the squared distance or the dot product,
+   * whichever the kernel needs, or a precomputed kernel's value, of source s and target t. */
+  const double *const *products;
 } row_set;
 
 /* `reference` decides which columns count as mostly full. Test memory->failed afterwards. */
@@ -34,6 +37,9 @@ row_format row_format_for(const data_matrix *reference, const double *centers,
 
 row_set row_set_build(const data_matrix *data, int first_row, int n_rows, const row_format *format,
                       int threads, arena *memory);
+
+/* A set with no columns, whose `largest_norm` is the largest product in size. */
+row_set row_set_of_products(const data_matrix *products);
 
 row_set row_set_as_float(const row_set *rows, arena *memory);
 

@@ -1,6 +1,7 @@
 #include "svm-certify.h"
 
 #include "../simd/simd.h"
+#include "svm-nu.h"
 #include "threads.h"
 
 enum { COLUMN_RUNS = 8, BLOCK = 512 };
@@ -98,6 +99,8 @@ static void certify_problem(void *context, int index, int thread) {
   if (!memory.failed)
     job->proofs[index] = certify(&problem.dual, problem.beta, problem.residual, levels,
                                  job->linear ? job->norms + index : NULL);
+  if (!memory.failed && has_nu_form(job->task))
+    nu_certify(&problem, job->task->nu, &job->proofs[index]);
   arena_release(&memory);
 }
 

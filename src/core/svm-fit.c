@@ -2,6 +2,7 @@
 
 #include "dual-solver.h"
 #include "linear-problem.h"
+#include "svm-nu.h"
 
 typedef struct {
   const svm_task *task;
@@ -20,6 +21,9 @@ static status solve_with_kernel(const fit_job *job, int thread, const dual_probl
     memset(w, 0, sizeof(double) * job->rows->n_columns);
     rows_add(job->rows, (row_list){problem->rows, problem->size}, 0, problem->size, solution->beta,
              w);
+    if (job->rows->pending)
+      simd()->axpy(-problem->sums[0] - problem->sums[1], job->rows->pending, w,
+                   job->rows->n_columns);
   }
   return outcome;
 }
@@ -39,6 +43,7 @@ static status solve_linear(const fit_job *job, int thread, const dual_problem *p
   if (outcome != STATUS_OK) return outcome;
   if (solution->ended == ENDED_AT_MAX_ITER &&
       control.max_iterations < job->control.max_iterations) {
+    solution->has_residual = false;
     return solve_with_kernel(job, thread, problem, solution, w);
   }
   if (job->rows->pending) {
@@ -65,6 +70,21 @@ static void write_result(const fit_job *job, int index, const task_problem *prob
   result->endings[index] = (int)solution->ended;
 }
 
+static status solve_nu_form(const fit_job *job, int thread, const task_problem *ordinary,
+                            dual_solution *solution, double *w, double *found, arena *memory) {
+  const task_problem problem =
+      nu_problem(ordinary, job->task->nu, job->solvers[thread].kernel_bound, memory);
+  if (memory->failed) return STATUS_NO_MEMORY;
+  *solution =
+      (dual_solution){.beta = problem.beta, .residual = problem.residual, .path = solution->path};
+  make_feasible(&problem.dual, problem.beta);
+  const status outcome = solve_with_kernel(job, thread, &problem.dual, solution, w);
+  if (outcome != STATUS_OK) return outcome;
+  *found = nu_to_ordinary(&problem.dual, solution, ordinary);
+  if (w && job->task->n_classes) simd()->standardise(w, 0, *found, NULL, job->rows->n_columns, w);
+  return STATUS_OK;
+}
+
 static status solve_problem(void *context, int index, int thread) {
   const fit_job *job = context;
   svm_result *result = job->result;
@@ -73,9 +93,16 @@ static status solve_problem(void *context, int index, int thread) {
   dual_solution solution = {
       .beta = problem.beta, .residual = problem.residual, .path = index == 0 ? result->path : NULL};
   double *w = result->w ? TAKE(&memory, double, job->rows->n_columns + 1) : NULL;
+  for (int i = 0; i < problem.dual.size && !memory.failed; i++) {
+    problem.beta[i] = result->beta[problem.cells[i]];
+    if (result->start_scores)
+      problem.residual[i] = problem.dual.target[i] - result->start_scores[problem.cells[i]];
+  }
   status outcome = STATUS_NO_MEMORY;
-  if (!memory.failed) {
-    for (int i = 0; i < problem.dual.size; i++) problem.beta[i] = result->beta[problem.cells[i]];
+  if (!memory.failed && has_nu_form(job->task)) {
+    outcome = solve_nu_form(job, thread, &problem, &solution, w, result->found + index, &memory);
+  } else if (!memory.failed) {
+    solution.has_residual = !make_feasible(&problem.dual, problem.beta) && result->start_scores;
     outcome = (job->method == SVM_BY_KERNEL || !w ? solve_with_kernel : solve_linear)(
         job, thread, &problem.dual, &solution, w);
   }

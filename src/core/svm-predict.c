@@ -4,32 +4,82 @@
 
 #include <string.h>
 
-status svm_scores(const support_set *support, const kernel_spec *kernel, const data_matrix *x,
-                  int threads, monitor *watch, double *scores) {
-  arena memory = {0};
+typedef struct {
+  const kernel_spec *kernel;
+  const coefficient_table *table; /* NULL for the kernel values themselves */
+  int threads;
+  monitor *watch;
+  double *out;
+  ptrdiff_t stride;
+} scoring;
+
+static void write_kernel_values(const kernel_engine *engine, int n_targets, double *out,
+                                ptrdiff_t stride, arena *memory) {
+  enum { SOURCES = 96 };
+  const ptrdiff_t padded = round_up(n_targets, MAX_PANEL_WIDTH) + 8;
+  double *block = TAKE_RAW(memory, double, padded *SOURCES);
+  for (int first = 0; block && first < engine->sources->n_rows; first += SOURCES) {
+    int rows[SOURCES];
+    const int count = min_int(SOURCES, engine->sources->n_rows - first);
+    for (int s = 0; s < count; s++) rows[s] = first + s;
+    kernel_block(engine, (row_list){NULL, n_targets}, (row_list){rows, count}, block, padded);
+    for (int s = 0; s < count; s++)
+      memcpy(out + rows[s] * stride, block + s * padded, sizeof(double) * n_targets);
+  }
+}
+
+static void score_piece(const scoring *job, const row_set *targets, const row_set *sources,
+                        int first, arena *memory) {
+  const kernel_engine engine =
+      kernel_engine_for(job->kernel, targets, sources, job->table ? job->table->n_models : 1,
+                        job->threads, job->watch, memory);
+  if (memory->failed) return;
+  if (job->table) {
+    kernel_expand(&engine, (row_list){NULL, targets->n_rows}, (row_list){NULL, sources->n_rows},
+                  job->table, job->out + first, job->stride);
+  } else {
+    write_kernel_values(&engine, targets->n_rows, job->out + first, job->stride, memory);
+  }
+}
+
+static void score_rows(const scoring *job, const support_set *support, const data_matrix *x,
+                       arena *memory) {
   const data_matrix *vectors = &support->vectors;
   const bool sparse = !vectors->columns || !x->columns;
-  const coefficient_table table = row_table_by_problem(
-      support->beta, vectors->n_rows, support->n_classes, support->classes, &memory);
   const row_format format =
-      row_format_for(vectors, support->centers, support->multipliers, sparse, &memory);
-  const row_set sources = row_set_build(vectors, 0, vectors->n_rows, &format, threads, &memory);
-
+      row_format_for(vectors, support->centers, support->multipliers, sparse, memory);
+  const row_set sources = row_set_build(vectors, 0, vectors->n_rows, &format, job->threads, memory);
   /* New rows are standardised a piece at a time, so memory does not grow with them. */
-  const int piece_rows = round_up(1024 + (1 << 19) / (sources.longest_row + 1), MAX_PANEL_WIDTH);
-  for (int first = 0, count = 0; first < x->n_rows && !memory.failed && !watch->interrupted;
+  const int piece_rows = round_up(1024 + (1 << 19) / (sources.longest_row + 16), MAX_PANEL_WIDTH);
+  for (int first = 0, count = 0; first < x->n_rows && !memory->failed && !job->watch->interrupted;
        first += count) {
     arena piece_memory = {0};
     count = min_int(piece_rows, x->n_rows - first);
-    const row_set targets = row_set_build(x, first, count, &format, threads, &piece_memory);
-    const kernel_engine engine = kernel_engine_for(kernel, &targets, &sources, table.n_models,
-                                                   threads, watch, &piece_memory);
-    memory.failed = piece_memory.failed;
-    if (!memory.failed) {
-      kernel_expand(&engine, (row_list){NULL, count}, (row_list){NULL, sources.n_rows}, &table,
-                    scores + first, x->n_rows);
-    }
+    const row_set targets = row_set_build(x, first, count, &format, job->threads, &piece_memory);
+    score_piece(job, &targets, &sources, first, &piece_memory);
+    memory->failed = piece_memory.failed;
     arena_release(&piece_memory);
+  }
+}
+
+status svm_scores(const support_set *support, const kernel_spec *kernel, const data_matrix *x,
+                  int threads, monitor *watch, double *scores) {
+  arena memory = {0};
+  const bool precomputed = kernel->kind == KERNEL_PRECOMPUTED;
+  const int n_vectors = precomputed ? x->n_columns : support->vectors.n_rows;
+  coefficient_table table = {0};
+  if (support->beta)
+    table = row_table_by_problem(support->beta, n_vectors, support->n_classes, support->classes,
+                                 &memory);
+  scoring job = {kernel, support->beta ? &table : NULL, threads, watch, NULL, x->n_rows};
+  job.out = scores;
+  if (precomputed) {
+    const row_set sources = row_set_of_products(x);
+    row_set targets = sources;
+    targets.n_rows = x->n_rows;
+    score_piece(&job, &targets, &sources, 0, &memory);
+  } else {
+    score_rows(&job, support, x, &memory);
   }
   const status outcome = memory.failed ? STATUS_NO_MEMORY : STATUS_OK;
   arena_release(&memory);

@@ -13,7 +13,8 @@ typedef struct {
 } support_set;
 
 /* scores[i, m] = sum over s of beta[s, m] K(vectors[s], x[i]), for every problem m. Each kernel
- * value is computed once, however many problems use it. */
+ * value is computed once, however many problems use it. With no `beta`, the result is the kernel
+ * matrix itself. With a precomputed kernel, x holds its values, a column for each vector. */
 status svm_scores(const support_set *support, const kernel_spec *kernel, const data_matrix *x,
                   int threads, monitor *watch, double *scores);
 

@@ -12,10 +12,8 @@ void svm_task_index(svm_task *task, arena *memory) {
   task->by_class = by_class;
 }
 
-static task_problem empty_problem(const svm_task *task, int size, arena *memory) {
-  task_problem problem = {
-      .dual = {
-          .size = size, .n_groups = task->intercept, .second_group = size, .unit = task->unit}};
+task_problem task_problem_new(int size, arena *memory) {
+  task_problem problem = {.dual = {.size = size, .second_group = size}};
   problem.dual.rows = TAKE_RAW(memory, int, size);
   problem.cells = TAKE_RAW(memory, ptrdiff_t, size);
   double **arrays[] = {&problem.dual.target, &problem.dual.lower, &problem.dual.upper,
@@ -26,7 +24,7 @@ static task_problem empty_problem(const svm_task *task, int size, arena *memory)
 
 /* beta = alpha - alpha*, between -bound and bound. */
 static task_problem regression_problem(const svm_task *task, arena *memory) {
-  task_problem problem = empty_problem(task, task->n_rows, memory);
+  task_problem problem = task_problem_new(task->n_rows, memory);
   problem.dual.epsilon = task->epsilon;
   for (int i = 0; !memory->failed && i < task->n_rows; i++) {
     problem.cells[i] = problem.dual.rows[i] = i;
@@ -39,27 +37,45 @@ static task_problem regression_problem(const svm_task *task, arena *memory) {
 
 /* beta = y alpha, with target y = -1 or +1. */
 static task_problem pair_problem(const svm_task *task, int index, arena *memory) {
+  const double cost_factor = task->cost_factors ? task->cost_factors[index] : 1;
   int negative = 0;
   while (index >= task->n_classes - 1 - negative) index -= task->n_classes - 1 - negative++;
   const int positive = negative + 1 + index, *starts = task->class_starts;
   const int n_negative = starts[negative + 1] - starts[negative];
   const int size = n_negative + starts[positive + 1] - starts[positive];
-  task_problem problem = empty_problem(task, size, memory);
+  task_problem problem = task_problem_new(size, memory);
   for (int i = 0; !memory->failed && i < size; i++) {
     const bool is_positive = i >= n_negative;
     const int row =
         task->by_class[is_positive ? starts[positive] + i - n_negative : starts[negative] + i];
+    const double bound = cost_factor * task->bounds[row];
     problem.dual.rows[i] = row;
     problem.cells[i] = row + (ptrdiff_t)task->n_rows * (is_positive ? negative : positive - 1);
     problem.dual.target[i] = is_positive ? 1 : -1;
-    problem.dual.lower[i] = is_positive ? 0 : -task->bounds[row];
-    problem.dual.upper[i] = is_positive ? task->bounds[row] : 0;
+    problem.dual.lower[i] = is_positive ? 0 : -bound;
+    problem.dual.upper[i] = is_positive ? bound : 0;
+  }
+  return problem;
+}
+
+/* beta = alpha, which sums to nu times the total weight. */
+static task_problem one_class_problem(const svm_task *task, arena *memory) {
+  task_problem problem = task_problem_new(task->n_rows, memory);
+  for (int i = 0; !memory->failed && i < task->n_rows; i++) {
+    problem.cells[i] = problem.dual.rows[i] = i;
+    problem.dual.upper[i] = task->bounds[i];
+    problem.dual.sums[0] += task->nu * task->bounds[i];
   }
   return problem;
 }
 
 task_problem svm_task_problem(const svm_task *task, int index, arena *memory) {
-  return task->n_classes ? pair_problem(task, index, memory) : regression_problem(task, memory);
+  task_problem problem = task->n_classes  ? pair_problem(task, index, memory)
+                         : task->response ? regression_problem(task, memory)
+                                          : one_class_problem(task, memory);
+  problem.dual.n_groups = task->intercept;
+  problem.dual.unit = task->unit;
+  return problem;
 }
 
 coefficient_table row_table_by_problem(const double *table, int n_rows, int n_classes,

@@ -1,5 +1,6 @@
-/* A support vector model as a set of dual problems: one for regression, and one for each pair of
- * classes. Pairs run (0, 1), (0, 2), ..., (1, 2), ..., and the later class of a pair is +1.
+/* A support vector model as a set of dual problems: one for regression or for one class, and one
+ * for each pair of classes. Pairs run (0, 1), (0, 2), ..., (1, 2), ..., and the later class of a
+ * pair is +1.
  *
  * Values that belong to a row in a problem are kept in a "row table", a matrix with a row for each
  * training row and a column for each of the other classes in order (one column for regression). */
@@ -11,16 +12,22 @@
 
 typedef struct {
   int n_rows;
-  int n_classes;          /* 0 for regression */
-  const int *classes;     /* of each row, from 0 */
-  const double *response; /* for regression */
-  const double *bounds;   /* cost times weight, above 0 */
+  int n_classes;              /* 0 for regression and for one class */
+  const int *classes;         /* of each row, from 0 */
+  const double *response;     /* for regression; otherwise NULL */
+  const double *bounds;       /* cost times weight, above 0 */
+  const double *cost_factors; /* on the bounds of each problem; may be NULL */
   double epsilon, unit;
+  double nu; /* 0 for the ordinary forms */
   bool intercept;
   const int *by_class, *class_starts; /* filled by svm_task_index */
 } svm_task;
 
 void svm_task_index(svm_task *task, arena *memory);
+
+static inline bool has_nu_form(const svm_task *task) {
+  return task->nu > 0 && (task->n_classes || task->response);
+}
 
 static inline int count_pairs(int n_classes) {
   return n_classes ? n_classes * (n_classes - 1) / 2 : 1;
@@ -44,7 +51,10 @@ typedef struct {
   double *beta, *residual; /* zero */
 } task_problem;
 
-/* Test memory->failed afterwards. */
+/* For both, test memory->failed afterwards. */
+task_problem task_problem_new(int size, arena *memory);
+
+/* The ordinary form, even if the task has a nu, but for one class, which has no other. */
 task_problem svm_task_problem(const svm_task *task, int index, arena *memory);
 
 #endif

@@ -12,6 +12,7 @@ static const precision_ops NAME(ops) = {
     .tile_product = NAME(tile_product),
     .sparse_product = NAME(sparse_product),
     .transpose_rows = NAME(transpose_rows),
+    .gather = NAME(gather),
     .pack_panel = NAME(pack_panel),
     .transpose = NAME(transpose),
     .apply_link = NAME(apply_link),

@@ -65,6 +65,8 @@ typedef struct {
                          const void *panel, void *out);
   /* to[k * stride + i] = rows[i][k], for i < count and k < depth. */
   void (*transpose_rows)(const void *const *rows, int count, int depth, void *to, ptrdiff_t stride);
+  /* out[lane] = from[positions[lane]], across a panel's width. */
+  void (*gather)(const double *from, const int *positions, void *out);
   void (*pack_panel)(const void *const *rows, int count, int depth, void *panel);
   /* to[j * to_stride + i] = from[i * from_stride + j], for i < n_rows and j < n_columns. */
   void (*transpose)(const void *from, ptrdiff_t from_stride, int n_rows, int n_columns, void *to,

@@ -97,3 +97,8 @@ static TARGET void NAME(add_row)(double weight, const void *row, double *sums, i
   }
   for (; k < length; k++) sums[k] += weight * entries[k];
 }
+
+static TARGET void NAME(gather)(const double *from, const int *positions, void *out) {
+  UNROLLED for (int lane = 0; lane < WIDTH; lane++)((real *)out)[lane] =
+      (real)from[positions[lane]];
+}

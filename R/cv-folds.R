@@ -1,0 +1,160 @@
+# The data of a search: the whole `frame`, and how to get at some of its rows as if they were all
+# that the user had given. `training(rows)` returns a frame, and `new_data(rows, training_rows)`
+# what predict() takes. `rows` are positions in the whole frame.
+
+cv_data_from_xy <- function(x, y, weights, precomputed) {
+  frame <- xy_frame(x, y, weights)
+  if (length(dim(x)) < 2) {
+    x <- vector_as_table(x)
+  }
+  if (precomputed) {
+    check_square(frame)
+  }
+  list(
+    frame = frame,
+    training = function(rows, y) {
+      xy_frame(
+        if (precomputed) x[rows, rows, drop = FALSE] else take_rows(x, rows),
+        y[rows],
+        frame$weights[rows]
+      )
+    },
+    new_data = function(rows, training_rows) {
+      if (precomputed) x[rows, training_rows, drop = FALSE] else take_rows(x, rows)
+    }
+  )
+}
+
+cv_data_from_formula <- function(input) {
+  frame <- formula_frame(input)
+  columns <- if (!is.null(input$data)) table_columns(input$data, "data", "data")
+  # Variables from the formula's environment have to be cut to a fold's rows too.
+  inputs <- c(frame$layout$inputs, frame$layout$response_inputs)
+  outside <- mget(setdiff(inputs, names(columns)), environment(input$formula), inherits = TRUE)
+  table_of <- function(rows) {
+    lapply(c(columns[intersect(names(columns), inputs)], outside), take_rows, frame$rows[rows])
+  }
+  layout <- frame$layout
+  list(
+    frame = frame,
+    training = function(rows, y) {
+      part <- layout_frame(
+        layout,
+        table_of(rows),
+        length(rows),
+        formula_scope(list(layout = layout), baseenv())
+      )
+      part$y <- y[rows]
+      part$weights <- frame$weights[rows]
+      if (anyNA(part$variables, recursive = TRUE)) apply_na_action(part, input$na_action) else part
+    },
+    new_data = function(rows, training_rows) {
+      structure(table_of(rows), class = "data.frame", row.names = seq_along(rows))
+    }
+  )
+}
+
+# A fold number for each row of the frame, and NA for rows of weight 0.
+assign_folds <- function(folds, frame, y) {
+  used <- if (is.null(frame$weights)) seq_along(y) else which(frame$weights > 0)
+  assigned <- rep(NA_integer_, length(y))
+  if (length(folds) == 1) {
+    count <- as.integer(check_number(folds, least = 2, most = max(length(used), 2), whole = TRUE))
+    # Dealing out the rows in order of their response gives each fold its share of every class, or
+    # of every part of the range.
+    strata <- if (is.factor(y)) {
+      as.integer(y[used])
+    } else {
+      rank(y[used], ties.method = "first") %/% count
+    }
+    dealt <- used[order(strata, stats::runif(length(used)))]
+    assigned[dealt] <- rep_len(sample.int(count), length(used))
+    return(assigned)
+  }
+  if (!is.atomic(folds) || length(folds) != frame$n_given || anyNA(folds[frame$rows[used]])) {
+    abort_argument(
+      "folds",
+      paste("a number, or a fold for each of the", frame$n_given, "rows"),
+      folds
+    )
+  }
+  assigned[used] <- as.integer(factor(folds[frame$rows[used]]))
+  if (max(assigned[used]) < 2) {
+    abort("argument", "{.arg folds} must name at least two folds.")
+  }
+  assigned
+}
+
+# Computes `value` once for each `key`, if there is a memo to keep it in. Only the latest value
+# under each name is kept, which bounds the memory.
+remember <- function(memo, name, key, value) {
+  if (is.null(memo)) {
+    return(value)
+  }
+  if (is.null(memo[[name]]) || !identical(memo[[name]]$key, key)) {
+    memo[[name]] <- NULL
+    memo[[name]] <- list(key = key, value = value)
+  }
+  memo[[name]]$value
+}
+
+# Predicts the held-out rows, but for those with a level that the training rows lack.
+predict_held_out <- function(fit, held, type) {
+  tryCatch(
+    predict(fit, held$data, type = type),
+    karush_error_unseen_level = function(error) {
+      held$data <- take_rows(held$data, -error$rows)
+      held$y <- held$y[-error$rows]
+      held$weights <- held$weights[-error$rows]
+      predict_held_out(fit, held, type)
+    }
+  )
+}
+
+# Scores every cell of a search on one fold. `fold` has its training `frame` and the held-out
+# `data`, `y` and `weights`. Cells come in an order in which each is a good start for the next.
+score_fold <- function(fold, search, tick = function() NULL) {
+  input <- structure(list(frame = fold$frame), class = "karush_fold")
+  input$frame$memo <- new.env()
+  held <- list2env(fold[c("data", "y", "weights")])
+  count <- length(search$cells)
+  result <- list(
+    scores = rep(NA_real_, count),
+    converged = rep(TRUE, count),
+    errors = vector("list", count)
+  )
+  fit <- NULL
+  for (cell in search$order) {
+    arguments <- c(search$cells[[cell]], search$arguments)
+    if (search$continues[cell] && !is.null(fit)) {
+      arguments$control$start <- fit
+    }
+    fit <- tryCatch(
+      withCallingHandlers(
+        rlang::exec(search$method, input, !!!arguments),
+        karush_warning = function(warning) invokeRestart("muffleWarning")
+      ),
+      karush_error = function(error) {
+        if (
+          inherits(error, "karush_error_argument") && !inherits(error, "karush_error_infeasible")
+        ) {
+          stop(error)
+        }
+        result$errors[[cell]] <<- error
+        NULL
+      }
+    )
+    if (!is.null(fit)) {
+      predicted <- predict_held_out(fit, held, search$metric$type)
+      if (search$metric$type == "decision") {
+        attr(predicted, "classes") <- levels(fit$y)[fit$classes]
+      }
+      if (length(held$y) > 0) {
+        result$scores[cell] <- search$metric$score(held$y, predicted, held$weights)
+      }
+      result$converged[cell] <- all(fit$certificate$converged)
+    }
+    tick()
+  }
+  c(result, unscored = length(fold$y) - length(held$y))
+}

@@ -1,0 +1,308 @@
+#' Tune a model by cross-validation
+#'
+#' Scores every combination in a grid, and fits the best to all the rows. The scores are those of a
+#' plain loop of separate fits, to solver tolerance: scaling, factor levels and terms such as
+#' `poly()` are learnt from each fold's training rows only.
+#'
+#' It is quicker than that loop because fits to one fold share work. Each cost starts from the
+#' solution of the one before. With many columns and up to 8,000 rows, distances or dot products are
+#' computed once for all kernel settings. A ridge path in [fit_lm()] factors the data once.
+#'
+#' A class that a fold's training rows lack is never predicted there. A held-out row with a factor
+#' level that they lack is not scored, and `print()` says how many there were. A fit that fails or
+#' does not converge is counted in `results`, and a warning says so.
+#'
+#' @param model A fitting function: [fit_svm()], [fit_svr()], [fit_krr()] or [fit_lm()].
+#' @param x,y A formula and a data frame, or predictors and a response, as `model` takes them.
+#' @param ... Further arguments of `model`, the same in every fit. They may include `data`,
+#'   `weights`, `subset` and `na.action`.
+#' @param grid A named list of values to try for arguments of `model`, of which every combination is
+#'   tried; or a data frame with a row for each combination. `NULL` tries `cost` from 1/4 to 256, or
+#'   a wide range of `lambda`, and `gamma` from 1/16 to 4 times its default, leaving out what `...`
+#'   fixes.
+#' @param folds A whole number of folds, or a vector with the fold of each row of the data. Drawn
+#'   folds follow [set.seed()], and are stratified by class or by the size of the response.
+#' @param metric A string or a function. For classes: `"error"` (the default), `"balanced_error"`,
+#'   `"auc"` (averaged over pairs of classes) or `"log_loss"`, which turns `probability` on. For
+#'   regression: `"rmse"` (the default) or `"mae"`. These use the row weights. A function takes a
+#'   fold's observed and predicted values, and returns a number.
+#' @param type A string, for a `metric` function: the `type` of [predict()] that it is given.
+#' @param maximize `TRUE` or `FALSE`, for a `metric` function: whether larger is better.
+#' @return A list of class `karush_tune`, with `print()`, `predict()` and `plot()` methods:
+#'   * `results`: the grid, with the mean `estimate` over folds and its `std_error`, and the number
+#'     of folds in which the fit was `not_converged` or `failed`.
+#'   * `best`: the best row of the grid among those with the fewest failures; the first, in a tie.
+#'   * `fit`: that model, fitted to all the rows.
+#'   * `folds`: the fold of each row, and `NA` for rows that were left out.
+#' @examples
+#' set.seed(1)
+#' tuned <- cv_tune(fit_svm, Species ~ ., iris, grid = list(cost = 4^(-1:3), gamma = 4^(-3:0)))
+#' tuned
+#' predict(tuned, iris[c(1, 51, 101), ])
+#' @export
+cv_tune <- function(
+  model,
+  x,
+  y,
+  ...,
+  grid = NULL,
+  folds = 5,
+  metric = NULL,
+  type = NULL,
+  maximize = NULL
+) {
+  name <- model_name(model)
+  given <- rlang::enquos(...)
+  if (!all(nzchar(rlang::names2(given)))) {
+    abort("argument", "Name every argument after the data.")
+  }
+  data <- cv_data(if (!missing(x)) x, if (!missing(y)) y, given)
+  arguments <- lapply(given[setdiff(names(given), data$arguments)], rlang::eval_tidy)
+  metric <- new_metric(metric, name == "fit_svm", type, maximize)
+  if (metric$type == "prob") {
+    arguments$probability <- TRUE
+  }
+  control <- arguments$control %||% fit_control()
+  local_control(control, c("step", "start", "batch_size"))
+
+  frame <- data$frame
+  read_response <- if (name == "fit_svm") class_response else numeric_response
+  whole <- new_design(frame, read_response, TRUE, if (name == "fit_lm") NULL else FALSE)
+  grid <- as_grid(grid %||% default_grid(name, arguments, whole), names(arguments))
+  folds <- assign_folds(folds, whole$model, whole$model$y)
+  search <- plan_search(name, grid, arguments, control, metric)
+  scored <- score_folds(data, whole$model, folds, search, control$progress)
+
+  results <- summarise_search(grid, scored)
+  best <- order(results$failed, results$estimate * if (metric$maximize) -1 else 1)[1]
+  fit <- rlang::exec(
+    search$method,
+    structure(list(frame = frame), class = "karush_fold"),
+    !!!search$cells[[best]],
+    !!!arguments
+  )
+  fit$call <- tuned_call(
+    name,
+    match.call(),
+    data$is_formula,
+    c(search$cells[[best]], arguments["probability" == names(arguments)])
+  )
+  structure(
+    class = "karush_tune",
+    list(
+      results = results,
+      best = grid[best, , drop = FALSE],
+      fit = fit,
+      metric = metric$name,
+      maximize = metric$maximize,
+      folds = replace(rep(NA_integer_, frame$n_given), frame$rows, folds),
+      unscored = sum(vapply(scored, `[[`, 0, "unscored"))
+    )
+  )
+}
+
+model_name <- function(model) {
+  models <- list(fit_svm = fit_svm, fit_svr = fit_svr, fit_krr = fit_krr, fit_lm = fit_lm)
+  name <- names(Filter(function(known) identical(known, model), models))
+  if (length(name) == 0) {
+    abort("argument", "{.arg model} must be one of the functions {.fn {names(models)}}.")
+  }
+  name
+}
+
+# `given` are quosures. The result names the `arguments` among them that describe the data.
+cv_data <- function(x, y, given) {
+  value_of <- function(name) if (name %in% names(given)) rlang::eval_tidy(given[[name]])
+  formula <- if (inherits(x, "formula")) x else value_of("formula")
+  if (is.null(formula)) {
+    if (is.null(x) || is.null(y)) {
+      abort("argument", "Give a formula and {.arg data}, or {.arg x} and {.arg y}.")
+    }
+    precomputed <- identical(value_of("kernel"), "precomputed")
+    return(c(
+      cv_data_from_xy(x, y, value_of("weights"), precomputed),
+      list(arguments = "weights", is_formula = FALSE)
+    ))
+  }
+  input <- formula_input(
+    formula,
+    value_of("data") %||% y %||% if (!inherits(x, "formula")) x,
+    given[["weights"]] %||% rlang::quo(),
+    given[["subset"]] %||% rlang::quo(),
+    value_of("na.action") %||% getOption("na.action", "na.omit"),
+    NULL
+  )
+  c(
+    cv_data_from_formula(input),
+    list(arguments = c("formula", "data", "weights", "subset", "na.action"), is_formula = TRUE)
+  )
+}
+
+default_grid <- function(name, arguments, design) {
+  kernel <- if (name == "fit_lm") {
+    list(name = "linear")
+  } else {
+    new_kernel(arguments[["kernel"]] %||% "radial", NULL, 3, 0)
+  }
+  scale <- arguments[["scale"]] %||% (name != "fit_lm")
+  spreads <- if (isTRUE(scale)) 1 else range(1, column_moments(design$x, design$weights)$sds)
+  grid <- switch(
+    name,
+    fit_lm = list(
+      lambda = 10^seq(
+        -3,
+        ceiling(log10(sum(design$weights %||% design$x$n) * max(spreads)^2)),
+        by = 0.5
+      )
+    ),
+    fit_krr = list(lambda = 10^(-4:2)),
+    list(cost = 4^(if (is_linear(kernel)) -5:3 else -1:4))
+  )
+  if (name == "fit_svm" && !is.null(arguments[["nu"]])) {
+    grid$cost <- NULL
+  }
+  if (!is_linear(kernel) && !is_external(kernel)) {
+    grid$gamma <- 4^(-2:1) / max(design$x$p, 1)
+  }
+  grid[setdiff(names(grid), names(arguments))]
+}
+
+as_grid <- function(grid, fixed) {
+  labels <- rlang::names2(grid)
+  if (
+    !is.list(grid) ||
+      length(grid) == 0 ||
+      any(labels == "" | lengths(grid) == 0) ||
+      anyDuplicated(labels)
+  ) {
+    abort_argument("grid", "a named list or data frame with something to tune", grid)
+  }
+  taken <- intersect(labels, c(fixed, "x", "y", "weights", "control"))
+  if (length(taken) > 0) {
+    abort("argument", "{.arg grid} cannot set {some_of(taken)}, which is fixed.")
+  }
+  if (is.data.frame(grid)) {
+    return(as.data.frame(grid))
+  }
+  if (prod(lengths(grid)) > 1e5) {
+    abort("too_large", "{.arg grid} has over 100,000 combinations.")
+  }
+  expand.grid(grid, stringsAsFactors = FALSE, KEEP.OUT.ATTRS = FALSE)
+}
+
+plan_search <- function(name, grid, arguments, control, metric) {
+  cells <- lapply(seq_len(nrow(grid)), function(row) lapply(grid, `[[`, row))
+  others <- lapply(grid[!names(grid) %in% c("cost", "lambda")], function(values) {
+    match(values, unique(values))
+  })
+  group <- do.call(paste, c(list(rep("", nrow(grid))), unname(rev(others))))
+  order <- order(group, if (is.numeric(grid[["cost"]])) grid[["cost"]] else seq_along(group))
+  control$progress <- FALSE
+  arguments$control <- control
+  list(
+    method = get(paste0(name, ".default")),
+    cells = cells,
+    arguments = arguments,
+    metric = metric,
+    order = order,
+    continues = name %in% c("fit_svm", "fit_svr") & duplicated(group[order])[order(order)]
+  )
+}
+
+score_folds <- function(data, whole, folds, search, progress) {
+  n_folds <- max(folds, na.rm = TRUE)
+  bar <- if (progress) cli::cli_progress_bar("Tuning", total = n_folds * length(search$cells))
+  tick <- function() if (progress) cli::cli_progress_update(id = bar)
+  weights <- whole$weights %||% rep(1, length(folds))
+  lapply(seq_len(n_folds), function(fold) {
+    training <- which(folds != fold)
+    held <- which(folds == fold)
+    part <- list(
+      frame = data$training(training, whole$y),
+      data = data$new_data(held, training),
+      y = whole$y[held],
+      weights = weights[held]
+    )
+    score_fold(part, search, tick)
+  })
+}
+
+summarise_search <- function(grid, scored) {
+  by_fold <- function(get) matrix(unlist(lapply(scored, get)), nrow(grid))
+  scores <- by_fold(function(fold) fold$scores)
+  errors <- Filter(Negate(is.null), unlist(lapply(scored, `[[`, "errors"), recursive = FALSE))
+  if (all(is.na(scores))) {
+    if (length(errors) > 0) {
+      stop(errors[[1]])
+    }
+    abort("data", "No fold could be scored; use fewer {.arg folds}, or another {.arg metric}.")
+  }
+  grid$estimate <- rowMeans(scores, na.rm = TRUE)
+  grid$std_error <- apply(scores, 1, stats::sd, na.rm = TRUE) / sqrt(rowSums(!is.na(scores)))
+  grid$not_converged <- rowSums(!by_fold(function(fold) fold$converged))
+  grid$failed <- rowSums(by_fold(function(fold) lengths(fold$errors) > 0))
+  if (any(grid$not_converged > 0)) {
+    warn(
+      "not_converged",
+      "Fits did not converge in {rows_named(which(grid$not_converged > 0))} of {.field results}."
+    )
+  }
+  if (length(errors) > 0) {
+    warn(
+      "failed_fits",
+      "Fits failed in {rows_named(which(grid$failed > 0))} of {.field results}.",
+      parent = errors[[1]]
+    )
+  }
+  grid
+}
+
+# The call that would fit the chosen model directly.
+tuned_call <- function(name, call, is_formula, chosen) {
+  call <- as.list(call)[setdiff(
+    names(call),
+    c("", "model", "grid", "folds", "metric", "type", "maximize")
+  )]
+  if (is_formula) {
+    names(call)[names(call) == "x"] <- if ("formula" %in% names(call)) "data" else "formula"
+    names(call)[names(call) == "y"] <- "data"
+  }
+  call[names(chosen)] <- chosen
+  model_call(name, NULL, as.call(c(as.name(name), call)))
+}
+
+#' @export
+predict.karush_tune <- function(object, ...) {
+  predict(object$fit, ...)
+}
+
+#' @export
+print.karush_tune <- function(x, digits = 4, ...) {
+  results <- x$results
+  ranked <- order(results$failed, results$estimate * if (x$maximize) -1 else 1)
+  troubled <- sum(results$not_converged + results$failed > 0)
+  writeLines(c(
+    paste0(
+      max(x$folds, na.rm = TRUE),
+      "-fold cross-validation of ",
+      count_of(nrow(results), "setting"),
+      ", by ",
+      x$metric,
+      ". The best:"
+    ),
+    if (troubled > 0) {
+      paste("In", count_of(troubled, "setting"), "a fit failed or did not converge; see $results.")
+    },
+    if (x$unscored > 0) {
+      paste(count_of(x$unscored, "row"), "had a level found in no other fold, and went unscored.")
+    }
+  ))
+  print(
+    results[utils::head(ranked, 5), c(names(x$best), "estimate", "std_error")],
+    digits = digits,
+    row.names = FALSE
+  )
+  writeLines("")
+  print(x$fit)
+  invisible(x)
+}

@@ -1,0 +1,106 @@
+#' One-class support vector machine
+#'
+#' Finds a region that holds most of the rows, to tell whether new rows are like them. With row
+#' weights \eqn{u_i} it minimises
+#' \deqn{\frac{1}{2} \|w\|^2 + \sum_i u_i \xi_i + b \, \nu \sum_i u_i}{
+#'   |w|^2 / 2 + sum(u * xi) + b * nu * sum(u)}
+#' subject to \eqn{w^\top \phi(x_i) + b \ge -\xi_i}{w'phi(x) + b >= -xi} and
+#' \eqn{\xi_i \ge 0}{xi >= 0}. On numeric data the scores are those of `e1071::svm()`.
+#'
+#' @inheritParams fit_svm
+#' @inheritSection fit_svm Kernels
+#' @param formula A formula with nothing on its left, such as `~ .`.
+#' @param y Must be `NULL`: there is no response.
+#' @param nu A number above 0 and at most 1: the largest share of the training rows left outside the
+#'   region, and the smallest share that are support vectors.
+#' @return A model of class `karush_one_class`. Its [predict()] gives `TRUE` for rows inside the
+#'   region, or with `type = "decision"` the score, which is negative outside it.
+#' @examples
+#' fit <- fit_one_class(~ eruptions + waiting, faithful, nu = 0.1)
+#' predict(fit, data.frame(eruptions = c(4.3, 2), waiting = c(80, 95)))
+#' @export
+fit_one_class <- function(x, ...) {
+  UseMethod("fit_one_class", dispatch_object(x, ...))
+}
+
+#' @rdname fit_one_class
+#' @export
+fit_one_class.formula <- function(formula, data, weights, subset, na.action, ...) {
+  input <- formula_input(
+    formula,
+    data,
+    rlang::enquo(weights),
+    rlang::enquo(subset),
+    na.action,
+    match.call()
+  )
+  input$unsupervised <- TRUE
+  fit_one_class.default(input, ...)
+}
+
+#' @rdname fit_one_class
+#' @export
+fit_one_class.default <- function(
+  x,
+  y = NULL,
+  weights = NULL,
+  ...,
+  kernel = "radial",
+  nu = 0.5,
+  gamma = NULL,
+  degree = 3,
+  coef0 = 0,
+  scale = TRUE,
+  control = fit_control()
+) {
+  check_no_dots(...)
+  local_control(control, "start")
+  kernel <- new_kernel(kernel, gamma, degree, coef0)
+  nu <- check_number(nu, above = 0, most = 1)
+  scale <- check_flag(scale)
+  if (!is.null(y)) {
+    abort("argument", "A one-class model has no response, so {.arg y} must be NULL.")
+  }
+  frame <- if (inherits(x, "karush_formula_input")) formula_frame(x) else xy_frame(x, NULL, weights)
+  if (!frame$layout$intercept || !is.null(frame$offset)) {
+    abort("argument", "A one-class formula can have neither {.code 0 +} nor {.code offset()}.")
+  }
+  design <- new_design(frame, function(...) NULL, intercept = TRUE)
+
+  model <- design$model
+  model$call <- model_call("fit_one_class", x, match.call())
+  model$cost <- 1
+  model$nu <- nu
+  model$response <- list(
+    center = 0,
+    scale = 1,
+    unit = min(1, nu * sum(design$weights %||% design$x$n))
+  )
+  model <- solve_support_vectors(
+    add_kernel(model, design, kernel, scale, balanced = FALSE),
+    design,
+    control
+  )
+  model$fitted <- is_inside(model, as.vector(model$scores))
+  new_model(model, c("karush_one_class", "karush_support_vector", "karush_kernel"))
+}
+
+# Rows on the boundary score zero only to the solver's accuracy, and they belong to the region.
+is_inside <- function(model, scores) {
+  scores >= -(model$certificate$stationarity * model$response$unit + 1e-12 * abs(model$intercepts))
+}
+
+#' @rdname predict.karush_svm
+#' @export
+predict.karush_one_class <- function(object, newdata = NULL, type = "class", ...) {
+  check_no_dots(...)
+  type <- check_choice(type, c("class", "decision"))
+  scores <- predict_scores(check_model(object), newdata)[, 1]
+  if (type == "class") is_inside(object, scores) else scores
+}
+
+#' @export
+residuals.karush_one_class <- function(object, ...) {
+  check_no_dots(...)
+  per_training_row(check_model(object), pmax(-as.vector(object$scores), 0))
+}
