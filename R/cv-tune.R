@@ -4,9 +4,12 @@
 #' plain loop of separate fits, to solver tolerance: scaling, factor levels and terms such as
 #' `poly()` are learnt from each fold's training rows only.
 #'
-#' It is quicker than that loop because fits to one fold share work. Each cost starts from the
-#' solution of the one before. With many columns and up to 8,000 rows, distances or dot products are
-#' computed once for all kernel settings. A ridge path in [fit_lm()] factors the data once.
+#' It is quicker than that loop because fits share work. Each cost starts from the solution of the
+#' one before, held-out kernel values serve every cost, and threads take whole folds and kernels.
+#' With hundreds of columns and up to 8,000 rows, the kernel matrix is kept across costs, and
+#' distances or dot products across kernels. A ridge path in [fit_lm()] factors the data once. Fits
+#' to folds meet the usual tolerance, but skip the last pass in double precision where rounding is
+#' far too small to matter; the final `fit` has its full certificate.
 #'
 #' A class that a fold's training rows lack is never predicted there. A held-out row with a factor
 #' level that they lack is not scored, and `print()` says how many there were. A fit that fails or
@@ -71,13 +74,13 @@ cv_tune <- function(
   grid <- as_grid(grid %||% default_grid(name, arguments, whole), names(arguments))
   folds <- assign_folds(folds, whole$model, whole$model$y)
   search <- plan_search(name, grid, arguments, control, metric)
-  scored <- score_folds(data, whole$model, folds, search, control$progress)
+  scored <- run_search(data, whole$model, folds, search, control$progress)
 
   results <- summarise_search(grid, scored)
   best <- order(results$failed, results$estimate * if (metric$maximize) -1 else 1)[1]
   fit <- rlang::exec(
     search$method,
-    structure(list(frame = frame), class = "karush_fold"),
+    fold_input(frame),
     !!!search$cells[[best]],
     !!!arguments
   )
@@ -190,13 +193,14 @@ as_grid <- function(grid, fixed) {
   expand.grid(grid, stringsAsFactors = FALSE, KEEP.OUT.ATTRS = FALSE)
 }
 
+# `groups` are the cells that differ only in cost or lambda, in order of cost.
 plan_search <- function(name, grid, arguments, control, metric) {
   cells <- lapply(seq_len(nrow(grid)), function(row) lapply(grid, `[[`, row))
   others <- lapply(grid[!names(grid) %in% c("cost", "lambda")], function(values) {
     match(values, unique(values))
   })
   group <- do.call(paste, c(list(rep("", nrow(grid))), unname(rev(others))))
-  order <- order(group, if (is.numeric(grid[["cost"]])) grid[["cost"]] else seq_along(group))
+  order <- order(if (is.numeric(grid[["cost"]])) grid[["cost"]] else seq_along(group))
   control$progress <- FALSE
   arguments$control <- control
   list(
@@ -204,26 +208,36 @@ plan_search <- function(name, grid, arguments, control, metric) {
     cells = cells,
     arguments = arguments,
     metric = metric,
-    order = order,
-    continues = name %in% c("fit_svm", "fit_svr") & duplicated(group[order])[order(order)]
+    groups = unname(split(order, factor(group, unique(group))[order])),
+    has_cost_paths = name %in%
+      c("fit_svm", "fit_svr") &&
+      !isTRUE(arguments[["probability"]]) &&
+      is.null(grid[["probability"]])
   )
 }
 
-score_folds <- function(data, whole, folds, search, progress) {
-  n_folds <- max(folds, na.rm = TRUE)
-  bar <- if (progress) cli::cli_progress_bar("Tuning", total = n_folds * length(search$cells))
-  tick <- function() if (progress) cli::cli_progress_update(id = bar)
+run_search <- function(data, whole, folds, search, progress) {
+  numbers <- seq_len(max(folds, na.rm = TRUE))
   weights <- whole$weights %||% rep(1, length(folds))
-  lapply(seq_len(n_folds), function(fold) {
-    training <- which(folds != fold)
-    held <- which(folds == fold)
-    part <- list(
+  make_fold <- function(number) {
+    training <- which(folds != number)
+    held <- which(folds == number)
+    list(
       frame = data$training(training, whole$y),
       data = data$new_data(held, training),
       y = whole$y[held],
       weights = weights[held]
     )
-    score_fold(part, search, tick)
+  }
+  bar <- if (progress) {
+    cli::cli_progress_bar(
+      "Tuning",
+      total = length(numbers) * length(search$cells),
+      auto_terminate = FALSE
+    )
+  }
+  score_folds(numbers, make_fold, search, function(count) {
+    if (progress) cli::cli_progress_update(id = bar, set = floor(count))
   })
 }
 

@@ -153,7 +153,11 @@ fit_svm.default <- function(
     check_nu_feasible(model, design)
   }
   model$response <- list(center = 0, scale = 1, unit = 1)
-  model <- solve_support_vectors(add_kernel(model, design, kernel, scale), design, control)
+  model <- add_kernel(model, design, kernel, scale)
+  if (is_plan_only(x)) {
+    return(list(model = model, design = design))
+  }
+  model <- solve_support_vectors(model, design, control)
   if (probability) {
     model$calibration <- calibrate(model, design, control)
   }
@@ -199,6 +203,10 @@ vote <- function(model, x) {
   })
 }
 
+label_scores <- function(model, scores) {
+  if (ncol(scores) == 1) as.vector(scores) else `colnames<-`(scores, pair_names(model))
+}
+
 as_classes <- function(model, winners) {
   `attributes<-`(model$classes[winners], attributes(model$y))
 }
@@ -228,8 +236,7 @@ predict.karush_svm <- function(object, newdata = NULL, type = "class", ...) {
   check_model(object)
   type <- check_choice(type, c("class", "prob", "decision"))
   if (type == "decision") {
-    scores <- predict_scores(object, newdata)
-    return(if (ncol(scores) == 1) as.vector(scores) else `colnames<-`(scores, pair_names(object)))
+    return(label_scores(object, predict_scores(object, newdata)))
   }
   if (type == "prob") {
     return(predict_probabilities(object, newdata))

@@ -85,7 +85,11 @@ fit_svr.default <- function(
   model$epsilon <- epsilon
   model$nu <- check_nu(nu, "epsilon", epsilon != 0.1, model$intercept)
   model$response <- learn_response_scaling(design, scale)
-  model <- solve_support_vectors(add_kernel(model, design, kernel, scale), design, control)
+  model <- add_kernel(model, design, kernel, scale)
+  if (is_plan_only(x)) {
+    return(list(model = model, design = design))
+  }
+  model <- solve_support_vectors(model, design, control)
   model$fitted <- user_response(model, model$scores, model$offset)
   new_model(model, c("karush_svr", "karush_support_vector", "karush_kernel"))
 }

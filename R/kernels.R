@@ -162,7 +162,7 @@ training_products <- function(model, design) {
     ))
   }
   # Fits to one fold share distances or dot products, where looking one up beats computing it.
-  if (is.null(design$memo) || is_linear(kernel) || count_entries(x) < 64 * x$n || x$n > 8000) {
+  if (is.null(design$memo) || is_linear(kernel) || count_entries(x) < 300 * x$n || x$n > 8000) {
     return(NULL)
   }
   kernel$name <- if (is_distance_based(kernel)) "distance" else "linear"

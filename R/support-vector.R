@@ -47,7 +47,7 @@ check_nu <- function(nu, replaced, is_given, intercept) {
   check_number(nu, above = 0, most = 1)
 }
 
-# The row table of beta to start from, and its `scores` without the intercepts where they are known.
+# The row table of beta to start from.
 # Rows are matched by their position in the data, and the solver makes the values feasible.
 warm_start <- function(model, design, start) {
   if (is.null(start)) {
@@ -62,9 +62,6 @@ warm_start <- function(model, design, start) {
   } else {
     1
   }
-  if (nzchar(Sys.getenv("KEEP"))) {
-    growth <- min(growth, 1)
-  }
   positions <- match(
     only_used(start$rows, used_rows(start$weights))[start$support$rows],
     design$rows
@@ -78,17 +75,7 @@ warm_start <- function(model, design, start) {
     abort_damaged("support")
   }
   beta[positions[!is.na(positions)], ] <- given[!is.na(positions), ]
-  same_problem <- !is.null(design$memo) &&
-    identical(
-      start[c("kernel", "scaling", "rows", "weights")],
-      model[c("kernel", "scaling", "rows", "weights")]
-    )
-  scores <- if (same_problem && !is_linear(model$kernel)) {
-    growth *
-      (only_used(start$scores, used_rows(start$weights)) -
-        start$intercepts[row_problems(model, design$y)])
-  }
-  list(beta = beta, scores = scores)
+  beta
 }
 
 # In the order of svm_method in src/core/svm-fit.h.
@@ -131,7 +118,6 @@ solve_support_vectors <- function(model, design, control, certify = TRUE) {
   control <- svm_defaults(control, model, method, x)
   products <- training_products(model, design)
   model <- add_convexity(model, design, products)
-  start <- warm_start(model, design, control$start)
   solved <- native(
     ffi_svm_fit,
     task = task,
@@ -140,8 +126,7 @@ solve_support_vectors <- function(model, design, control, certify = TRUE) {
     scaling = model$scaling,
     kernel = native_kernel(model$kernel),
     method = match(method, svm_methods) - 1L,
-    start = start$beta,
-    start_scores = start$scores,
+    start = warm_start(model, design, control$start),
     control = control
   )
   check_separable(model, solver_endings[solved$endings + 1])

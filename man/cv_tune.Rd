@@ -57,9 +57,12 @@ plain loop of separate fits, to solver tolerance: scaling, factor levels and ter
 \code{poly()} are learnt from each fold's training rows only.
 }
 \details{
-It is quicker than that loop because fits to one fold share work. Each cost starts from the
-solution of the one before. With many columns and up to 8,000 rows, distances or dot products are
-computed once for all kernel settings. A ridge path in \code{\link[=fit_lm]{fit_lm()}} factors the data once.
+It is quicker than that loop because fits share work. Each cost starts from the solution of the
+one before, held-out kernel values serve every cost, and threads take whole folds and kernels.
+With hundreds of columns and up to 8,000 rows, the kernel matrix is kept across costs, and
+distances or dot products across kernels. A ridge path in \code{\link[=fit_lm]{fit_lm()}} factors the data once. Fits
+to folds meet the usual tolerance, but skip the last pass in double precision where rounding is
+far too small to matter; the final \code{fit} has its full certificate.
 
 A class that a fold's training rows lack is never predicted there. A held-out row with a factor
 level that they lack is not scored, and \code{print()} says how many there were. A fit that fails or

@@ -93,11 +93,16 @@ kernel_spec ffi_kernel(SEXP list) {
                        ffi_count(spec, "degree", 100), ffi_count(spec, "convex", 1)};
 }
 
+data_matrix ffi_products(ffi_call *call, SEXP list, int n_rows) {
+  const data_matrix products = ffi_matrix(call, list, "products");
+  ffi_require(products.columns && products.n_rows == n_rows && products.n_columns == n_rows,
+              "products");
+  return products;
+}
+
 row_set ffi_rows(ffi_call *call, int n_rows) {
   if (!Rf_isNull(ffi_field(call->arguments, "products"))) {
-    const data_matrix products = ffi_matrix(call, call->arguments, "products");
-    ffi_require(products.columns && products.n_rows == n_rows && products.n_columns == n_rows,
-                "products");
+    const data_matrix products = ffi_products(call, call->arguments, n_rows);
     return row_set_of_products(&products);
   }
   const data_matrix x = ffi_matrix(call, call->arguments, "x");

@@ -5,6 +5,7 @@
 #include "core/svm-certify.h"
 #include "core/svm-fit.h"
 #include "core/svm-predict.h"
+#include "core/svm-search.h"
 
 #include <limits.h>
 
@@ -20,8 +21,8 @@ static int table_columns(int n_classes) {
   return max_int(n_classes - 1, 1);
 }
 
-static svm_task read_task(ffi_call *call) {
-  SEXP spec = ffi_field(call->arguments, "task");
+static svm_task read_task(ffi_call *call, SEXP list) {
+  SEXP spec = ffi_field(list, "task");
   svm_task task = {.n_rows = ffi_count(spec, "n", INT_MAX),
                    .n_classes = read_n_classes(spec),
                    .epsilon = ffi_number(spec, "epsilon"),
@@ -46,7 +47,7 @@ static svm_task read_task(ffi_call *call) {
 }
 
 SEXP svm_fit_body(ffi_call *call) {
-  const svm_task task = read_task(call);
+  const svm_task task = read_task(call, call->arguments);
   const kernel_spec kernel = ffi_kernel(call->arguments);
   const row_set rows = ffi_rows(call, task.n_rows);
   const int n_problems = count_pairs(task.n_classes), n_columns = table_columns(task.n_classes);
@@ -60,7 +61,6 @@ SEXP svm_fit_body(ffi_call *call) {
   const R_xlen_t n_cells = (R_xlen_t)task.n_rows * n_columns;
   const double *start = ffi_optional_doubles(call->arguments, "start", n_cells);
   for (R_xlen_t k = 0; k < n_cells; k++) fit.beta[k] = start ? start[k] : 0;
-  fit.start_scores = ffi_optional_doubles(call->arguments, "start_scores", n_cells);
   fit.found = ffi_put_doubles(result, "found", NULL, n_problems);
   ffi_require(method == SVM_BY_KERNEL || task.nu == 0, "method");
   fit.scores = ffi_put_matrix(result, "scores", task.n_rows, n_columns);
@@ -69,7 +69,8 @@ SEXP svm_fit_body(ffi_call *call) {
   fit.endings = ffi_put_integers(result, "endings", NULL, n_problems);
   if (kernel.kind == KERNEL_LINEAR) {
     fit.w = ffi_put_matrix(result, "w", rows.n_columns, n_problems);
-    fit.multipliers = ffi_doubles(ffi_field(call->arguments, "scaling"), "multipliers", rows.n_columns);
+    fit.multipliers =
+        ffi_doubles(ffi_field(call->arguments, "scaling"), "multipliers", rows.n_columns);
   }
   ffi_check(call, STATUS_OK);
   const status outcome = svm_fit(&task, &kernel, method, &rows, &call->control, &fit);
@@ -79,8 +80,45 @@ SEXP svm_fit_body(ffi_call *call) {
   return result;
 }
 
+static cost_path read_path(ffi_call *call, SEXP spec, SEXP result) {
+  cost_path path = {read_task(call, spec), ffi_kernel(spec), ffi_matrix(call, spec, "x"),
+                    ffi_matrix(call, spec, "held_out"),
+                    .n_costs = Rf_length(ffi_field(spec, "cost_factors"))};
+  const int n = path.task.n_rows, p = path.x.n_columns;
+  ffi_require(path.x.n_rows == n && path.held_out.n_columns == p && path.task.nu == 0, "x");
+  path.centers = ffi_doubles(ffi_field(spec, "scaling"), "centers", p);
+  path.multipliers = ffi_doubles(ffi_field(spec, "scaling"), "multipliers", p);
+  path.cost_factors = ffi_doubles(spec, "cost_factors", path.n_costs);
+  if (!Rf_isNull(ffi_field(spec, "products"))) {
+    data_matrix *products = TAKE(&call->memory, data_matrix, 1);
+    ffi_check(call, STATUS_OK);
+    *products = ffi_products(call, spec, n);
+    path.products = products;
+  }
+  path.scores = ffi_put_matrix(result, "scores", path.held_out.n_rows,
+                               count_pairs(path.task.n_classes) * path.n_costs);
+  path.converged = ffi_put_integers(result, "converged", NULL, path.n_costs);
+  return path;
+}
+
+SEXP svm_search_body(ffi_call *call) {
+  SEXP specs = ffi_field(call->arguments, "paths");
+  ffi_require(TYPEOF(specs) == VECSXP, "paths");
+  const int n_paths = Rf_length(specs);
+  cost_path *paths = TAKE(&call->memory, cost_path, n_paths);
+  ffi_check(call, STATUS_OK);
+  SEXP results = PROTECT(Rf_allocVector(VECSXP, n_paths));
+  for (int k = 0; k < n_paths; k++) {
+    SET_VECTOR_ELT(results, k, ffi_new_list((const char *[]){"scores", "converged", ""}));
+    paths[k] = read_path(call, VECTOR_ELT(specs, k), VECTOR_ELT(results, k));
+  }
+  ffi_check(call, svm_search(paths, n_paths, &call->control));
+  UNPROTECT(1);
+  return results;
+}
+
 SEXP svm_certify_body(ffi_call *call) {
-  const svm_task task = read_task(call);
+  const svm_task task = read_task(call, call->arguments);
   const int n_problems = count_pairs(task.n_classes);
   const R_xlen_t n_cells = (R_xlen_t)task.n_rows * table_columns(task.n_classes);
   const double *beta = ffi_doubles(call->arguments, "beta", n_cells);

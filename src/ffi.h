@@ -39,6 +39,7 @@ const int *ffi_indices(SEXP list, const char *name, R_xlen_t length,
 double ffi_number(SEXP list, const char *name);
 int ffi_count(SEXP list, const char *name, int limit); /* 0 to limit */
 data_matrix ffi_matrix(ffi_call *call, SEXP list, const char *name);
+data_matrix ffi_products(ffi_call *call, SEXP list, int n_rows);
 kernel_spec ffi_kernel(SEXP list);
 row_set ffi_rows(ffi_call *call, int n_rows); /* `products`, or else `x` under `scaling` */
 
@@ -65,6 +66,7 @@ void ffi_put_path(SEXP list, const solver_path *path);
   X(column_moments)                                                                                \
   X(linear_scores)                                                                                 \
   X(svm_fit)                                                                                       \
+  X(svm_search)                                                                                    \
   X(svm_certify)                                                                                   \
   X(svm_scores)                                                                                    \
   X(svm_vote)                                                                                      \

@@ -34,6 +34,12 @@ data_sets <- c(
     spam = function() package_data("spam", "kernlab", "type"),
     letter = function() package_data("LetterRecognition", "mlbench", "lettr"),
     letter2 = function() within(data_sets$letter(), y <- factor(as.integer(y) > 13)),
+    satellite = function() package_data("Satellite", "mlbench", "classes"),
+    vehicle = function() package_data("Vehicle", "mlbench", "Class"),
+    sonar = function() package_data("Sonar", "mlbench", "Class"),
+    vowel = function() package_data("Vowel", "mlbench", "Class"),
+    glass = function() package_data("Glass", "mlbench", "Type"),
+    dna = function() package_data("DNA", "mlbench", "Class"),
     friedman1 = function() generated_data("friedman1", 20000),
     threenorm = function() generated_data("threenorm", 20000, d = 100)
   ),

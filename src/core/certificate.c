@@ -8,8 +8,8 @@ typedef struct {
   double highest_gain, lowest_loss;
 } level_bounds;
 
-static void widen(level_bounds *bounds, const dual_problem *problem, int i, double beta,
-                  double residual) {
+static inline void widen(level_bounds *bounds, const dual_problem *problem, int i, double beta,
+                         double residual) {
   const double gain = gain_of_rise(residual, beta, problem->upper[i], problem->epsilon);
   const double loss = loss_of_fall(residual, beta, problem->lower[i], problem->epsilon);
   bounds->highest_gain = larger(gain, bounds->highest_gain);
@@ -49,6 +49,10 @@ certificate certify(const dual_problem *problem, const double *beta, const doubl
   for (int i = 0; i < problem->size; i++) {
     const int group = group_of(problem, i);
     widen(&bounds[group], problem, i, beta[i], residual[i]);
+    const double error = residual[i] - levels[group];
+    const bool has_slack =
+        (error > epsilon && problem->upper[i] > 0) || (error < -epsilon && problem->lower[i] < 0);
+    if (beta[i] == 0 && !has_slack && !isnan(error)) continue;
     careful_add(&squared_norm, beta[i] * (problem->target[i] - residual[i]));
     careful_add(&linear, beta[i] * problem->target[i] - epsilon * fabs(beta[i]));
     careful_add(&sums[group], beta[i]);
@@ -56,7 +60,6 @@ certificate certify(const dual_problem *problem, const double *beta, const doubl
     outside = larger(larger(beta[i] - problem->upper[i], problem->lower[i] - beta[i]), outside);
 
     /* A row has a constraint for each side on which its multiplier has room. */
-    const double error = residual[i] - levels[group];
     for (int side = -1; side <= 1; side += 2) {
       const double bound = side > 0 ? problem->upper[i] : -problem->lower[i];
       if (bound == 0) continue;

@@ -28,13 +28,12 @@ double grow_to_margin(const dual_problem *problem, dual_solution *solution) {
   return growth;
 }
 
-bool make_feasible(const dual_problem *problem, double *beta) {
-  double shortfalls[2] = {problem->sums[0], problem->sums[1]}, mass = 0, changed = 0;
+void make_feasible(const dual_problem *problem, double *beta) {
+  double shortfalls[2] = {problem->sums[0], problem->sums[1]}, mass = 0;
   for (int i = 0; i < problem->size; i++) {
     const double given = beta[i], near = 1e-14 * fabs(given);
     if (!(given > problem->lower[i] + near)) beta[i] = problem->lower[i];
     if (given >= problem->upper[i] - near) beta[i] = problem->upper[i];
-    changed += fabs(beta[i] - given);
     mass += fabs(beta[i]);
     shortfalls[group_of(problem, i)] -= beta[i];
   }
@@ -48,10 +47,8 @@ bool make_feasible(const dual_problem *problem, double *beta) {
       const double low = pass < 2 ? smaller(beta[i], 0) : problem->lower[i],
                    high = pass < 2 ? larger(beta[i], 0) : problem->upper[i];
       const double moved = smaller(larger(beta[i] + *shortfall, low), high);
-      changed += fabs(moved - beta[i]);
       *shortfall -= moved - beta[i];
       beta[i] = moved;
     }
   }
-  return changed > 1e-12 * mass;
 }

@@ -29,8 +29,9 @@ typedef struct {
   double *beta; /* the start on entry */
   double *residual, levels[2], iterations;
   ending ended;
-  bool has_residual; /* on entry: whether `residual` is already that of the start */
-  solver_path *path; /* iteration, primal, dual; may be NULL */
+  bool continues;       /* on entry: the solver's last problem was this one, but for its bounds */
+  double squared_drift; /* of all moves since the residuals were last computed afresh */
+  solver_path *path;    /* iteration, primal, dual; may be NULL */
 } dual_solution;
 
 static inline bool has_hard_margin(const dual_problem *problem) {
@@ -47,8 +48,8 @@ static inline double violation_unit(const dual_problem *problem, const double le
                                  : problem->unit;
 }
 
-/* Brings beta within its bounds and to its sums. Returns whether that took more than rounding. */
-bool make_feasible(const dual_problem *problem, double *beta);
+/* Brings beta within its bounds and to its sums. */
+void make_feasible(const dual_problem *problem, double *beta);
 
 /* Whether this is a classification in which no multiplier is anywhere near its bound. */
 bool is_separated(const dual_problem *problem, const double *beta);

@@ -21,11 +21,10 @@ typedef struct {
   dual_state state;
   const kernel_engine *engine;
   double tolerance;
-  double goal;          /* the violation at which to stop and check, in its unit */
-  double objective;     /* of the dual, maximised */
-  double gap;           /* at the last check */
-  double squared_drift; /* of all moves since the last check */
-  double best_error;    /* at any check */
+  double goal;       /* the violation at which to stop and check, in its unit */
+  double objective;  /* of the dual, maximised */
+  double gap;        /* at the last check */
+  double best_error; /* at any check */
   int poor_checks, round;
   bool needs_double;
   double credit; /* in SMO steps */
@@ -68,9 +67,21 @@ static double relative_gap(const solve_run *run, double gap) {
   return run->solver->convex ? fabs(gap) / size : 0;
 }
 
+/* About the error that rounding has left in the running residuals. */
+static double rounding_noise(const solve_run *run) {
+  const double rounding = run->engine == &run->solver->exact ? DBL_EPSILON / 4 : FLT_EPSILON / 2;
+  return rounding * run->solver->kernel_bound * sqrt(run->solution->squared_drift);
+}
+
 /* Returns the larger of the two figures that the tolerance bounds. */
-static double check(solve_run *run, bool afresh) {
-  if (afresh) dual_state_refresh(&run->state, &run->solver->exact);
+static double check(solve_run *run) {
+  if (run->solver->trusts_float &&
+      rounding_noise(run) < run->tolerance * run->state.whole->unit / 4) {
+    dual_state_unshrink(&run->state, run->engine);
+  } else {
+    dual_state_refresh(&run->state, &run->solver->exact);
+    run->solution->squared_drift = 0;
+  }
   const dual_problem *whole = run->state.whole;
   dual_solution *solution = run->solution;
   optimal_levels(whole, solution->beta, solution->residual, solution->levels);
@@ -79,7 +90,6 @@ static double check(solve_run *run, bool afresh) {
       certify(whole, solution->beta, solution->residual, solution->levels, NULL);
   run->gap = proof.gap;
   run->objective = proof.dual;
-  run->squared_drift = 0;
   if (path_due(run->solution->path)) record(run, proof.gap);
   return larger(relative_gap(run, proof.gap), proof.stationarity);
 }
@@ -93,17 +103,16 @@ static int working_set_size(solve_run *run) {
       sqrt(run->solver->control.cache_bytes / (double)run->engine->ops->element_size);
   const int most = (int)larger(64, smaller(affordable, SMO_MAX_SIZE - MAX_PANEL_WIDTH));
   const int active = state->active.size;
-  /* Where columns are many, a kernel value is far cheaper to keep than to compute again. */
-  if (entry_cost > 300 && active <= most) return active;
+  if (entry_cost >= KEPT_KERNEL_COST && active <= most) return active;
   if (run->work_at_limit > 16.0 * run->size_limit * run->size_limit * (entry_cost + 30)) {
     run->size_limit =
         min_int(2 * run->size_limit, (int)smaller(50 * larger(entry_cost, 41), SMO_MAX_SIZE));
     run->work_at_limit = 0;
   }
-  const double least = smaller(3 * sqrt(active) + 32, 1024);
-  const int wanted = (int)larger(least, smaller(1.5 * state->n_free + least / 2, run->size_limit));
+  const double least = smaller(4 * sqrt(active) + 32, 1024);
+  const int wanted = (int)larger(least, smaller(1.2 * state->n_free + least / 2, run->size_limit));
   const int size = round_up(wanted, MAX_PANEL_WIDTH);
-  return min_int(size + size / 2 >= active ? active : size, most);
+  return min_int(size * 1.2 >= active ? active : size, most);
 }
 
 /* Returns whether SMO used all the steps allowed without reaching the goal. */
@@ -163,12 +172,6 @@ static bool is_stuck(solve_run *run) {
   return false;
 }
 
-/* Whether the violation is down to the error that rounding has left in the running residuals. */
-static bool is_lost_in_noise(const solve_run *run) {
-  const double rounding = run->engine == &run->solver->exact ? DBL_EPSILON / 4 : FLT_EPSILON / 2;
-  return run->state.violation < rounding * run->solver->kernel_bound * sqrt(run->squared_drift);
-}
-
 /* Whether the goal has been met by the running residuals of all the variables. On the way it
  * lowers the goal if the gap is still too wide, and brings back variables that were set aside. */
 static bool is_at_goal(solve_run *run) {
@@ -216,7 +219,7 @@ static status run_rounds(solve_run *run) {
   run->least_violation = INFINITY;
   while (may_go_on(&run->solver->control, run->solution->iterations)) {
     dual_state_survey(state);
-    if (is_at_goal(run) || is_lost_in_noise(run) || is_stuck(run)) break;
+    if (is_at_goal(run) || state->violation < rounding_noise(run) || is_stuck(run)) break;
     const bool block_covers_all = set->engine && set->count == state->active.size;
     if (!block_covers_all && state->violation > 0 && dual_state_shrink(state)) {
       set->engine = NULL;
@@ -228,7 +231,7 @@ static status run_rounds(solve_run *run) {
     solve_block(run);
     const block_step step = working_set_commit(set, state);
     run->objective += step.objective_gain;
-    run->squared_drift += step.squared_length;
+    run->solution->squared_drift += step.squared_length;
     if (size >= run->size_limit) {
       run->work_at_limit += kernel_entry_cost(run->engine) *
                             ((double)size * size + (double)step.n_moved * state->active.size);
@@ -243,9 +246,8 @@ static status run_rounds(solve_run *run) {
 static status run_to_end(solve_run *run) {
   dual_solver *solver = run->solver;
   const double tolerance = run->tolerance;
-  for (bool afresh = !run->solution->has_residual;; afresh = true) {
-    const double error = check(run, afresh);
-    if (!afresh && !(error > tolerance && may_go_on(&solver->control, 0))) continue;
+  for (;;) {
+    const double error = check(run);
     if (monitor_interrupted(solver->control.watch)) return STATUS_INTERRUPTED;
     if (isnan(error)) return STATUS_OVERFLOW;
     run->solution->ended = error <= tolerance
@@ -281,7 +283,7 @@ status dual_solve(dual_solver *solver, const dual_problem *problem, dual_solutio
                    .goal = INFINITY,
                    .best_error = INFINITY,
                    .size_limit = 1024};
-  solver->set.engine = NULL;
+  if (!solution->continues) solver->set.engine = NULL;
   const status result = memory.failed ? STATUS_NO_MEMORY : run_to_end(&run);
   if (result == STATUS_OK && solution->path) record(&run, run.gap);
   arena_release(&run.state.shrink_memory);

@@ -8,6 +8,9 @@
 typedef struct {
   kernel_engine exact, fast;
   bool has_fast, convex;
+  /* Whether a check may use the running residuals, if their rounding is far within the tolerance.
+   * They must then be current on entry too. */
+  bool trusts_float;
   double kernel_bound;
   solver_control control;
   working_set set;
@@ -17,7 +20,8 @@ typedef struct {
 dual_solver dual_solver_for(const kernel_spec *kernel, const row_set *rows,
                             const row_set *float_rows, solver_control control, arena *memory);
 
-/* However it ends, the residuals returned are computed afresh from beta, in double. */
+/* However it ends, and unless the solver trusts float, the residuals returned are computed afresh
+ * from beta, in double. */
 status dual_solve(dual_solver *solver, const dual_problem *problem, dual_solution *solution);
 
 #endif

@@ -102,7 +102,7 @@ bool kernel_suits_float(const kernel_spec *kernel, const row_set *rows) {
 
 double kernel_entry_cost(const kernel_engine *engine) {
   const row_set *rows = engine->sources;
-  if (rows->products) return 48;
+  if (rows->products) return KEPT_KERNEL_COST; /* a scattered read of main memory */
   const double mean_length = (double)row_start(rows, rows->n_rows) / max_int(rows->n_rows, 1);
   return (rows->starts ? 2 * mean_length + 30 : mean_length + 16) * (is_float(rows) ? 1 : 2);
 }

@@ -61,6 +61,9 @@ double kernel_bound(const kernel_spec *kernel, const row_set *rows);
 /* Whether float gives kernel values among these rows to about four digits or better. */
 bool kernel_suits_float(const kernel_spec *kernel, const row_set *rows);
 
+/* Kernel values that cost this much are far cheaper to keep than to get again. */
+enum { KEPT_KERNEL_COST = 300 };
+
 /* About how many multiplications one kernel value is worth. */
 double kernel_entry_cost(const kernel_engine *engine);
 

@@ -66,7 +66,7 @@ static void measure_weights(certify_job *job, int threads, arena *memory) {
   const svm_task *task = job->task;
   const ptrdiff_t padded = job->n_problems + 8;
   const coefficient_table table =
-      row_table_by_problem(job->beta, task->n_rows, task->n_classes, task->classes, memory);
+      row_tables_by_problem(job->beta, 1, task->n_rows, task->n_classes, task->classes, memory);
   job->table = table;
   job->beta_sums = TAKE(memory, double, job->n_problems);
   job->combined = TAKE(memory, double, COLUMN_RUNS *padded);

@@ -43,7 +43,6 @@ static status solve_linear(const fit_job *job, int thread, const dual_problem *p
   if (outcome != STATUS_OK) return outcome;
   if (solution->ended == ENDED_AT_MAX_ITER &&
       control.max_iterations < job->control.max_iterations) {
-    solution->has_residual = false;
     return solve_with_kernel(job, thread, problem, solution, w);
   }
   if (job->rows->pending) {
@@ -93,16 +92,13 @@ static status solve_problem(void *context, int index, int thread) {
   dual_solution solution = {
       .beta = problem.beta, .residual = problem.residual, .path = index == 0 ? result->path : NULL};
   double *w = result->w ? TAKE(&memory, double, job->rows->n_columns + 1) : NULL;
-  for (int i = 0; i < problem.dual.size && !memory.failed; i++) {
+  for (int i = 0; i < problem.dual.size && !memory.failed; i++)
     problem.beta[i] = result->beta[problem.cells[i]];
-    if (result->start_scores)
-      problem.residual[i] = problem.dual.target[i] - result->start_scores[problem.cells[i]];
-  }
   status outcome = STATUS_NO_MEMORY;
   if (!memory.failed && has_nu_form(job->task)) {
     outcome = solve_nu_form(job, thread, &problem, &solution, w, result->found + index, &memory);
   } else if (!memory.failed) {
-    solution.has_residual = !make_feasible(&problem.dual, problem.beta) && result->start_scores;
+    make_feasible(&problem.dual, problem.beta);
     outcome = (job->method == SVM_BY_KERNEL || !w ? solve_with_kernel : solve_linear)(
         job, thread, &problem.dual, &solution, w);
   }

@@ -10,9 +10,8 @@
 typedef enum { SVM_BY_KERNEL, SVM_BY_INTERIOR_POINT, SVM_BY_COORDINATES } svm_method;
 
 typedef struct {
-  double *beta, *scores;      /* row tables; beta holds the start on entry */
-  const double *start_scores; /* K times that start, if it is known; otherwise NULL */
-  double *found;              /* for each problem of a nu form, what nu_to_ordinary returns */
+  double *beta, *scores; /* row tables; beta holds the start on entry */
+  double *found;         /* for each problem of a nu form, what nu_to_ordinary returns */
   double *intercepts, *iterations;
   int *endings;
   double *w;                 /* for the linear kernel, a column for each problem; otherwise NULL */

@@ -69,8 +69,8 @@ status svm_scores(const support_set *support, const kernel_spec *kernel, const d
   const int n_vectors = precomputed ? x->n_columns : support->vectors.n_rows;
   coefficient_table table = {0};
   if (support->beta)
-    table = row_table_by_problem(support->beta, n_vectors, support->n_classes, support->classes,
-                                 &memory);
+    table = row_tables_by_problem(support->beta, 1, n_vectors, support->n_classes, support->classes,
+                                  &memory);
   scoring job = {kernel, support->beta ? &table : NULL, threads, watch, NULL, x->n_rows};
   job.out = scores;
   if (precomputed) {

@@ -78,23 +78,24 @@ task_problem svm_task_problem(const svm_task *task, int index, arena *memory) {
   return problem;
 }
 
-coefficient_table row_table_by_problem(const double *table, int n_rows, int n_classes,
-                                       const int *classes, arena *memory) {
-  const int n_models = count_pairs(n_classes);
-  if (n_models == 1) return (coefficient_table){1, NULL, NULL, table};
-  const ptrdiff_t n = n_rows, n_columns = n_classes - 1;
+coefficient_table row_tables_by_problem(const double *tables, int n_tables, int n_rows,
+                                        int n_classes, const int *classes, arena *memory) {
+  const int n_problems = count_pairs(n_classes), width = max_int(n_classes - 1, 1);
+  if (n_problems * n_tables == 1) return (coefficient_table){1, NULL, NULL, tables};
+  const ptrdiff_t n = n_rows;
   ptrdiff_t *starts = TAKE(memory, ptrdiff_t, n + 1), count = 0;
-  for (ptrdiff_t k = 0; k < n * n_columns; k++) count += table[k] != 0;
-  int *models = TAKE_RAW(memory, int, count + 1);
-  double *values = TAKE_RAW(memory, double, count + 1);
+  for (ptrdiff_t k = 0; k < n * width * n_tables; k++) count += tables[k] != 0;
+  int *models = TAKE_RAW(memory, int, count);
+  double *values = TAKE_RAW(memory, double, count);
   count = 0;
   for (ptrdiff_t s = 0; s < n && !memory->failed; s++) {
-    for (int column = 0; column < n_columns; column++) {
-      models[count] = pair_of(n_classes, classes[s], column);
-      values[count] = table[s + column * n];
-      count += values[count] != 0;
+    for (int column = 0; column < width * n_tables; column++) {
+      if (tables[s + column * n] == 0) continue;
+      models[count] = column / width * n_problems +
+                      (n_classes ? pair_of(n_classes, classes[s], column % width) : 0);
+      values[count++] = tables[s + column * n];
     }
     starts[s + 1] = count;
   }
-  return (coefficient_table){n_models, starts, models, values};
+  return (coefficient_table){n_problems * n_tables, starts, models, values};
 }

@@ -35,15 +35,15 @@ static inline int count_pairs(int n_classes) {
 
 /* The problem to which a row's entry in this column of a row table belongs. */
 static inline int pair_of(int n_classes, int own_class, int column) {
-  if (n_classes == 0) return 0;
   const int other = column + (column >= own_class);
   const int first = min_int(own_class, other), second = max_int(own_class, other);
   return first * (2 * n_classes - first - 1) / 2 + second - first - 1;
 }
 
-/* The nonzero entries of a row table. Test memory->failed afterwards. */
-coefficient_table row_table_by_problem(const double *table, int n_rows, int n_classes,
-                                       const int *classes, arena *memory);
+/* The nonzero entries of row tables that lie side by side, each with its own run of models. Test
+ * memory->failed afterwards. */
+coefficient_table row_tables_by_problem(const double *tables, int n_tables, int n_rows,
+                                        int n_classes, const int *classes, arena *memory);
 
 typedef struct {
   dual_problem dual;

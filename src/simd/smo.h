@@ -86,6 +86,7 @@ static TARGET int NAME(smo)(dual_block *block, double violation, double goal, in
 
   const real *raised = kernel, *lowered = kernel;
   real moved = 0, level = 0;
+
   int steps = 0;
   for (int group = 0, settled = 0; settled < block->n_groups && steps < max_steps;) {
     /* Apply the last step. Taking off the level keeps the leaders near zero, where tags lose
@@ -128,7 +129,10 @@ static TARGET int NAME(smo)(dual_block *block, double violation, double goal, in
     }
     real curvature = state.diagonal[i] + state.diagonal[j] - 2 * raised[j];
     if (curvature < least_curvature) curvature = least_curvature;
-    moved = (real)(NAME(transfer)(block, i, j, violation * slope / curvature) / violation);
+    /* Overshooting, as in successive over-relaxation, saves up to half the steps of a long run. */
+    const double relaxation = 2 * steps < block->size ? 1.3 : 1.65;
+    moved =
+        (real)(NAME(transfer)(block, i, j, relaxation * violation * slope / curvature) / violation);
     NAME(set_shifts)(block, &state, i);
     NAME(set_shifts)(block, &state, j);
     lowered = kernel + j * block->stride;

@@ -41,6 +41,7 @@ every_model <- list(
   krr = function(...) fit_krr(...),
   svr = function(...) fit_svr(..., control = tight),
   linear_svr = function(...) fit_svr(..., kernel = "linear", control = tight),
+  nu_svr = function(...) fit_svr(..., nu = 0.4, control = tight),
   svm = function(x, y, ...) {
     if (inherits(x, "formula")) {
       x[[2]] <- bquote(.(x[[2]]) > 3)

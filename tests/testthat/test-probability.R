@@ -1,0 +1,63 @@
+test_that("probabilities are in level order, and the most probable class is predicted", {
+  for (kernel in c("radial", "linear")) {
+    for (rows in list(1:150, 51:150, c(1, 51:150))) {
+      flowers <- transform(
+        iris[rows, ],
+        Species = factor(Species, c("virginica", "setosa", "versicolor"))
+      )
+      fit <- fit_svm(Species ~ ., flowers, kernel = kernel, probability = TRUE)
+      probabilities <- predict(fit, flowers, type = "prob")
+      expect_identical(colnames(probabilities), levels(flowers$Species))
+      expect_equal(rowSums(probabilities), rep(1, length(rows)))
+      expect_identical(as.integer(predict(fit, flowers)), max.col(probabilities, "first"))
+      expect_identical(fitted(fit), predict(fit, flowers))
+      expect_gt(mean(probabilities[cbind(seq_along(rows), flowers$Species)]), 0.8)
+    }
+  }
+  expect_true(all(is.na(predict(fit, replace(flowers[1, ], 1, NA), type = "prob"))))
+  expect_identical(dim(predict(fit, flowers[0, ], type = "prob")), c(0L, 3L))
+  expect_error(
+    predict(fit_svm(two_x, two_y), two_x, type = "prob"),
+    "probability = TRUE",
+    class = "karush_error_model"
+  )
+})
+
+test_that("calibration never reverses the score, even on noise", {
+  for (seed in 1:20) {
+    x <- random_data(24, 3, seed)$x
+    fit <- fit_svm(x, rep(1:2, 12), cost = 10^(seed %% 5 - 3), probability = TRUE)
+    expect_false(is.unsorted(predict(fit, x, type = "prob")[order(score(fit, x)), 2]))
+  }
+})
+
+test_that("the curve is a logistic regression, and coupling recovers consistent pairs", {
+  data <- random_data(200, 1)
+  positive <- data$class == "b"
+  targets <- ifelse(positive, 101 / 102, 1 / 102)
+  expected <- unname(coef(glm(targets ~ data$x, family = quasibinomial())))
+  expect_equal(fit_logistic_curve(data$x[, 1], positive, rep(1, 200)), expected, tolerance = 1e-6)
+
+  truth <- c(0.1, 0.2, 0.3, 0.4)
+  pairs <- with(class_pairs(4), truth[positive] / (truth[positive] + truth[negative]))
+  expect_equal(drop(native(ffi_couple_pairs, pairs = pairs, n = 1, n_classes = 4)), truth)
+})
+
+test_that("held-out log loss is as good as e1071's", {
+  skip_if_not_installed("e1071")
+  skip_if_not_installed("MASS")
+  withr::local_seed(1)
+  log_loss <- function(probabilities) {
+    -mean(log(probabilities[cbind(1:332, match(MASS::Pima.te$type, colnames(probabilities)))]))
+  }
+  peer <- e1071::svm(type ~ ., MASS::Pima.tr, probability = TRUE)
+  ours <- predict(
+    fit_svm(type ~ ., MASS::Pima.tr, probability = TRUE),
+    MASS::Pima.te,
+    type = "prob"
+  )
+  expect_lt(
+    log_loss(ours),
+    1.03 * log_loss(attr(predict(peer, MASS::Pima.te, probability = TRUE), "probabilities"))
+  )
+})
