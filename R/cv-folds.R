@@ -29,11 +29,12 @@ cv_data_from_formula <- function(input) {
   frame <- formula_frame(input)
   columns <- if (!is.null(input$data)) table_columns(input$data, "data", "data")
   # Variables from the formula's environment have to be cut to a fold's rows too.
-  inputs <- c(frame$layout$inputs, frame$layout$response_inputs)
-  outside <- mget(setdiff(inputs, names(columns)), environment(input$formula), inherits = TRUE)
-  table_of <- function(rows) {
-    lapply(c(columns[intersect(names(columns), inputs)], outside), take_rows, frame$rows[rows])
-  }
+  inputs <- input_columns(
+    union(frame$layout$inputs, frame$layout$response_inputs),
+    columns,
+    environment(input$formula)
+  )
+  table_of <- function(rows) lapply(inputs, take_rows, frame$rows[rows])
   layout <- frame$layout
   list(
     frame = frame,

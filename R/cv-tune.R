@@ -77,7 +77,7 @@ cv_tune <- function(
   scored <- run_search(data, whole$model, folds, search, control$progress)
 
   results <- summarise_search(grid, scored)
-  best <- order(results$failed, results$estimate * if (metric$maximize) -1 else 1)[1]
+  best <- best_first(results, metric$maximize)[1]
   fit <- rlang::exec(
     search$method,
     fold_input(frame),
@@ -271,6 +271,11 @@ summarise_search <- function(grid, scored) {
   grid
 }
 
+# Rounding in the means must not decide a tie.
+best_first <- function(results, maximize) {
+  order(results$failed, signif(results$estimate, 12) * if (maximize) -1 else 1)
+}
+
 # The call that would fit the chosen model directly.
 tuned_call <- function(name, call, is_formula, chosen) {
   call <- as.list(call)[setdiff(
@@ -293,7 +298,7 @@ predict.karush_tune <- function(object, ...) {
 #' @export
 print.karush_tune <- function(x, digits = 4, ...) {
   results <- x$results
-  ranked <- order(results$failed, results$estimate * if (x$maximize) -1 else 1)
+  ranked <- best_first(results, x$maximize)
   troubled <- sum(results$not_converged + results$failed > 0)
   writeLines(c(
     paste0(

@@ -27,6 +27,10 @@ match_columns <- function(wanted, n_wanted, given, n_given, name) {
   positions
 }
 
+count_inputs <- function(model) {
+  if (model$coding$as_given) model$coding$p else length(model$layout$inputs)
+}
+
 as_new_table <- function(newdata, n_inputs) {
   if (!is.atomic(newdata) || length(dim(newdata)) > 1 || is.null(newdata)) {
     return(newdata)
@@ -98,7 +102,7 @@ encode_new_table <- function(newdata, model, n_inputs) {
 # `incomplete` rows, whose results the caller must set to NA.
 replay_design <- function(model, newdata) {
   coding <- model$coding
-  n_inputs <- if (coding$as_given) coding$p else length(model$layout$inputs)
+  n_inputs <- count_inputs(model)
   newdata <- as_new_table(newdata, n_inputs)
   if (coding$as_given && is_matrix_like(newdata)) {
     order <- match_columns(

@@ -91,7 +91,8 @@ build_design <- function(frame, read_response, intercept, contrasts) {
     y = frame$y,
     weights = frame$weights,
     offset = frame$offset,
-    na.action = frame$na.action
+    na.action = frame$na.action,
+    preview = if (isFALSE(contrasts) && is.null(frame$memo)) new_preview(frame)
   )
   design
 }

@@ -1,6 +1,6 @@
 # A frame is the training data before it is coded as numbers: its `layout` (see formula.R), the
 # `variables` (or `x`, for a matrix), `y`, `weights` and `offset`, and which of the user's `rows`
-# these are.
+# these are. Its `inputs` are the user's own columns, with all their rows.
 
 # What a formula method hands to the default method, in place of `x`. `weights` and `subset` are
 # quosures.
@@ -74,7 +74,7 @@ xy_frame <- function(x, y, weights) {
   }
   if (is.data.frame(x)) {
     check_column_names(names(x), "x")
-    frame <- list(layout = column_layout(names(x)), variables = as.list(x))
+    frame <- list(layout = column_layout(names(x)), variables = as.list(x), inputs = as.list(x))
   } else if (is_matrix_like(x)) {
     frame <- list(layout = column_layout(colnames(x), 0), x = as_predictors(x, "x", "data"))
   } else {
@@ -202,6 +202,11 @@ add_replay <- function(layout, variables, columns, n, env) {
   layout
 }
 
+input_columns <- function(names, columns, env) {
+  outside <- setdiff(names, names(columns))
+  c(columns, mget(outside, env, inherits = TRUE))[names]
+}
+
 # The frame of every row of some columns. `n` is NULL if only the variables can tell.
 layout_frame <- function(layout, columns, n, env) {
   y <- if (!is.null(layout[["response"]])) evaluate_call(layout$response, columns, env, "data")
@@ -210,8 +215,10 @@ layout_frame <- function(layout, columns, n, env) {
       y %||% evaluate_call(layout$calls[[1]] %||% as.name(layout$labels[1]), columns, env, "data")
     )
   variables <- evaluate_variables(layout$labels, layout$calls, columns, n, env, "data")
+  layout <- add_replay(layout, variables, columns, n, env)
   list(
-    layout = add_replay(layout, variables, columns, n, env),
+    layout = layout,
+    inputs = input_columns(layout$inputs, columns, env),
     variables = variables,
     n_given = n,
     rows = seq_len(n),

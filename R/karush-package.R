@@ -2,7 +2,7 @@
 #'
 #' Fit a model with [fit_svm()], [fit_svr()], [fit_one_class()], [fit_lm()] or [fit_krr()], and tune
 #' it with [cv_tune()]. See its Lagrange multipliers with [multipliers()], and the proof that it is
-#' optimal with [kkt()].
+#' optimal with [kkt()]. For duality in any problem of your own, see [constrained_problem()].
 #'
 #' @section Options:
 #' * `karush.threads` (default 2): threads for fitting and prediction. The number never changes a
@@ -26,12 +26,15 @@
 #' | `karush_error_numerical` | values overflowed, or a factorisation failed |
 #' | `karush_error_diverged` | `step` is too large; the field `stable_step` has the limit |
 #' | `karush_error_not_separable` | `cost = Inf`, and the classes overlap |
-#' | `karush_error_infeasible` | `nu` is too large or too small for the classes |
+#' | `karush_error_infeasible` | `nu` is too large or too small, or [minimize()] finds no feasible point |
+#' | `karush_error_unbounded` | a problem's objective falls without limit |
+#' | `karush_error_function` | a problem's function fails, or returns NaN or the wrong length |
 #' | `karush_error_model` | a model is damaged, or cannot answer that question |
 #' | `karush_warning_not_converged` | the certificate does not meet the tolerance |
 #' | `karush_warning_rank_deficient` | columns depend on each other |
 #' | `karush_warning_failed_fits` | some fits in [cv_tune()] were errors |
 #' | `karush_warning_assumed_weights` | a prediction interval took new rows to have weight 1 |
+#' | `karush_warning_no_multiplier` | [minimize()] ended where no multiplier exists |
 #' | `karush_warning_ill_conditioned` | the normal equation was asked for, but would lose accuracy |
 #'
 #' @useDynLib karush, .registration = TRUE
@@ -42,6 +45,7 @@
 .onLoad <- function(libname, pkgname) {
   available <- karush_build()$available
   wanted <- Sys.getenv("KARUSH_SIMD")
+  register_with_parsnip_when_loaded()
   select_instruction_set(if (nzchar(wanted)) wanted else available[length(available)])
 }
 

@@ -35,7 +35,7 @@
 #' For [fit_krr()], `stationarity` is the most by which a residual differs from the one that its
 #' multiplier implies, in standard deviations of the response, and the default `tol` is 1e-8.
 #'
-#' @param object A karush model.
+#' @param object A karush model. For a constrained problem see [kkt.karush_problem()].
 #' @param x,y The training predictors and response, as for the fit. If given, the figures are
 #'   computed again from them, so that a changed model or changed data shows. For a model with a
 #'   formula, `x` alone may be the data frame.
@@ -131,6 +131,9 @@ describe_figures <- function(certificate) {
 }
 
 describe_verdict <- function(certificate) {
+  if (attr(certificate, "test") == "problem") {
+    return(describe_problem_certificate(certificate))
+  }
   failed <- sum(!certificate$converged)
   verdict <- if (failed > 0) {
     paste0(

@@ -136,7 +136,6 @@ terms.karush_model <- function(x, ...) {
 #' @rdname lm-inference
 #' @export
 model.matrix.karush_lm <- function(object, ...) {
-  check_no_dots(...)
   x <- check_model(object)$x
   check_table_size(
     as.double(x$n) * x$p,

@@ -102,7 +102,20 @@ formula.karush_model <- function(x, ...) {
   if (!has_formula(x$layout)) {
     abort("model", "This model was fitted to {.arg x} and {.arg y}, so it has no formula.")
   }
-  layout_formula(x$layout, formula_scope(x, globalenv()))
+  layout_formula(x$layout, formula_scope(x, user_frame()))
+}
+
+# A model does not keep its formula's environment, but tools such as step() and vcovCL() look there
+# for the data. They get the nearest caller that is not a package's function, as update() would.
+user_frame <- function() {
+  generation <- 1
+  repeat {
+    frame <- parent.frame(generation)
+    if (identical(frame, globalenv()) || !isNamespace(parent.env(frame))) {
+      return(frame)
+    }
+    generation <- generation + 1
+  }
 }
 
 formula_scope <- function(object, parent) {

@@ -1,12 +1,13 @@
 #' A solver's progress
 #'
-#' @param object A karush model.
+#' @param object A karush model, or a result of [minimize()].
 #' @param ... Must be empty.
 #' @return A data frame with `iteration` and `objective`.
 #'   * Least squares adds `gradient_norm`, the length of the objective's gradient. An iterative
 #'     solver on up to 25 columns also adds its iterates, named as in [coef()]. A direct solver has
 #'     one row.
 #'   * Support vector models add `dual`. With many classes the path is that of the first pair.
+#'   * [minimize()] adds `violation` or `gradient_norm`, and its iterates.
 #'
 #'   A long path is thinned evenly to about 2,000 rows. All rows but the last are the solver's
 #'   running values; only [kkt()] is a proof.

@@ -8,7 +8,7 @@
 \description{
 Fit a model with \code{\link[=fit_svm]{fit_svm()}}, \code{\link[=fit_svr]{fit_svr()}}, \code{\link[=fit_one_class]{fit_one_class()}}, \code{\link[=fit_lm]{fit_lm()}} or \code{\link[=fit_krr]{fit_krr()}}, and tune
 it with \code{\link[=cv_tune]{cv_tune()}}. See its Lagrange multipliers with \code{\link[=multipliers]{multipliers()}}, and the proof that it is
-optimal with \code{\link[=kkt]{kkt()}}.
+optimal with \code{\link[=kkt]{kkt()}}. For duality in any problem of your own, see \code{\link[=constrained_problem]{constrained_problem()}}.
 }
 \section{Options}{
 
@@ -35,12 +35,15 @@ Errors inherit from \code{karush_error} and warnings from \code{karush_warning}.
    \code{karush_error_numerical} \tab values overflowed, or a factorisation failed \cr
    \code{karush_error_diverged} \tab \code{step} is too large; the field \code{stable_step} has the limit \cr
    \code{karush_error_not_separable} \tab \code{cost = Inf}, and the classes overlap \cr
-   \code{karush_error_infeasible} \tab \code{nu} is too large or too small for the classes \cr
+   \code{karush_error_infeasible} \tab \code{nu} is too large or too small, or \code{\link[=minimize]{minimize()}} finds no feasible point \cr
+   \code{karush_error_unbounded} \tab a problem's objective falls without limit \cr
+   \code{karush_error_function} \tab a problem's function fails, or returns NaN or the wrong length \cr
    \code{karush_error_model} \tab a model is damaged, or cannot answer that question \cr
    \code{karush_warning_not_converged} \tab the certificate does not meet the tolerance \cr
    \code{karush_warning_rank_deficient} \tab columns depend on each other \cr
    \code{karush_warning_failed_fits} \tab some fits in \code{\link[=cv_tune]{cv_tune()}} were errors \cr
    \code{karush_warning_assumed_weights} \tab a prediction interval took new rows to have weight 1 \cr
+   \code{karush_warning_no_multiplier} \tab \code{\link[=minimize]{minimize()}} ended where no multiplier exists \cr
    \code{karush_warning_ill_conditioned} \tab the normal equation was asked for, but would lose accuracy \cr
 }
 }

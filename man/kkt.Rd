@@ -10,7 +10,7 @@ kkt(object, ...)
 \method{kkt}{karush_model}(object, x = NULL, y = NULL, data = NULL, ...)
 }
 \arguments{
-\item{object}{A karush model.}
+\item{object}{A karush model. For a constrained problem see \code{\link[=kkt.karush_problem]{kkt.karush_problem()}}.}
 
 \item{...}{Must be empty.}
 

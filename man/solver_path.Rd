@@ -7,7 +7,7 @@
 solver_path(object, ...)
 }
 \arguments{
-\item{object}{A karush model.}
+\item{object}{A karush model, or a result of \code{\link[=minimize]{minimize()}}.}
 
 \item{...}{Must be empty.}
 }
@@ -18,6 +18,7 @@ A data frame with \code{iteration} and \code{objective}.
 solver on up to 25 columns also adds its iterates, named as in \code{\link[=coef]{coef()}}. A direct solver has
 one row.
 \item Support vector models add \code{dual}. With many classes the path is that of the first pair.
+\item \code{\link[=minimize]{minimize()}} adds \code{violation} or \code{gradient_norm}, and its iterates.
 }
 
 A long path is thinned evenly to about 2,000 rows. All rows but the last are the solver's
