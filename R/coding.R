@@ -59,7 +59,7 @@ describe_factor <- function(values, label, contrast) {
     paste("The columns of", label),
     "Merge its rare levels, or give a sparse matrix as `x`."
   )
-  if (isFALSE(contrast) || length(levels) < 2) {
+  if (is.logical(contrast) || length(levels) < 2) {
     return(list(levels = levels))
   }
   example <- if (all(present)) {
@@ -84,7 +84,7 @@ describe_factor <- function(values, label, contrast) {
 
 # A term that needs building: its `position`, its `variables`, and for each whether a factor gets
 # indicators for all its levels (`full`). The rules are those of model.matrix().
-plan_terms <- function(layout, described, indicators, intercept) {
+plan_terms <- function(layout, described, contrasts, intercept) {
   terms <- layout$terms
   is_factor <- function(variables) {
     vapply(described[variables], function(one) !is.null(one$levels), TRUE)
@@ -99,8 +99,10 @@ plan_terms <- function(layout, described, indicators, intercept) {
   lapply(positions, function(position) {
     variables <- if (is.null(terms)) position else which(terms[, position] > 0)
     full <- if (is.null(terms)) FALSE else terms[variables, position] == 2
-    if (indicators) {
-      full[] <- length(variables) > 1 || length(described[[variables]]$levels) > 1
+    if (is.logical(contrasts)) {
+      full[] <- is.na(contrasts) ||
+        length(variables) > 1 ||
+        length(described[[variables]]$levels) > 1
     } else if (needs_full && any(is_factor(variables))) {
       full[which(is_factor(variables))[1]] <- TRUE
       needs_full <<- FALSE
@@ -133,7 +135,8 @@ term_column_names <- function(term, labels, described) {
   Reduce(function(a, b) as.vector(outer(a, b, paste, sep = ":")), parts)
 }
 
-# `contrasts` is FALSE for one indicator a level, and otherwise a list as for lm().
+# `contrasts` is a list as for lm(); or FALSE for one indicator a level; or NA for the same, even
+# for a factor with one level.
 learn_coding <- function(frame, contrasts, intercept) {
   layout <- frame$layout
   if (!is.null(frame[["x"]])) {
@@ -146,10 +149,10 @@ learn_coding <- function(frame, contrasts, intercept) {
     described[[k]] <- describe_variable(
       frame$variables[[k]],
       label,
-      if (isFALSE(contrasts)) FALSE else contrasts[[label]]
+      if (is.logical(contrasts)) FALSE else contrasts[[label]]
     )
   }
-  built <- plan_terms(layout, described, isFALSE(contrasts), intercept)
+  built <- plan_terms(layout, described, contrasts, intercept)
   names <- as.list(layout$term_labels)
   scalable <- rep(TRUE, length(names))
   for (term in built) {

@@ -11,9 +11,9 @@ warn <- function(kind, message, ..., .envir = parent.frame()) {
 }
 
 # Gives an error in someone else's code the package's class, and says what was being done.
-with_context <- function(code, kind, message, .envir = parent.frame()) {
+with_context <- function(code, kind, message, ..., .envir = parent.frame()) {
   withCallingHandlers(code, error = function(cause) {
-    if (!inherits(cause, "karush_error")) abort(kind, message, parent = cause, .envir = .envir)
+    if (!inherits(cause, "karush_error")) abort(kind, message, parent = cause, ..., .envir = .envir)
   })
 }
 

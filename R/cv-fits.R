@@ -110,7 +110,7 @@ plan_cost_path <- function(fold, cells, search) {
   model <- plan[["model"]]
   if (
     is.null(model) ||
-      is_linear(model$kernel) ||
+      has_weights(model) ||
       is_external(model$kernel) ||
       !is.null(model[["nu"]])
   ) {

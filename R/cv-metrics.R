@@ -54,6 +54,7 @@ builtin_metrics <- list(
 
 new_metric <- function(metric, classifier, type, maximize) {
   if (is.function(metric)) {
+    metric <- portable_function(metric)
     types <- if (classifier) c("class", "prob", "decision") else "response"
     return(list(
       name = "custom metric",

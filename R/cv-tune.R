@@ -11,6 +11,9 @@
 #' to folds meet the usual tolerance, but skip the last pass in double precision where rounding is
 #' far too small to matter; the final `fit` has its full certificate.
 #'
+#' With a `future::plan()`, folds run on its workers, with the same result; see
+#' `vignette("large-data")`.
+#'
 #' A class that a fold's training rows lack is never predicted there. A held-out row with a factor
 #' level that they lack is not scored, and `print()` says how many there were. A fit that fails or
 #' does not converge is counted in `results`, and a warning says so.
@@ -229,16 +232,28 @@ run_search <- function(data, whole, folds, search, progress) {
       weights = weights[held]
     )
   }
-  bar <- if (progress) {
-    cli::cli_progress_bar(
-      "Tuning",
-      total = length(numbers) * length(search$cells),
-      auto_terminate = FALSE
-    )
+  # Seeds are drawn here, so that where a fold runs cannot change its result.
+  solvers <- c(search$arguments[["solver"]], unlist(lapply(search$cells, `[[`, "solver")))
+  if (any(pmatch(solvers, "sgd", 0, TRUE) > 0)) {
+    search$arguments$control$seed <- draw_seed()
   }
-  score_folds(numbers, make_fold, search, function(count) {
-    if (progress) cli::cli_progress_update(id = bar, set = floor(count))
+  n_cells <- length(search$cells)
+  bar <- if (progress) {
+    cli::cli_progress_bar("Tuning", total = length(numbers) * n_cells, auto_terminate = FALSE)
+  }
+  show <- function(count) if (progress) cli::cli_progress_update(id = bar, set = floor(count))
+  if (!has_plan()) {
+    return(score_folds(numbers, make_fold, search, show))
+  }
+  search$arguments$control$threads <- worker_threads(search$arguments$control$threads)
+  over_plan(lapply(numbers, make_fold), score_sent_folds, search, NULL, "folds", function(count) {
+    show(count * n_cells)
   })
+}
+
+score_sent_folds <- function(folds, positions, search, user_function) {
+  local_control(search$arguments$control, c("step", "start", "batch_size"))
+  score_folds(folds, identity, search)
 }
 
 summarise_search <- function(grid, scored) {

@@ -7,8 +7,8 @@
 #'
 #' The dual is one linear system with a row for each training row, so memory grows with the square
 #' of the rows and time with their cube. A kernel matrix over `getOption("karush.max_gb")` is
-#' refused at once; by default that is past 32,768 rows. The linear kernel is solved as [fit_lm()]
-#' would, and has no such limit.
+#' refused at once; by default that is past 32,768 rows, and `landmarks` lifts the limit. The linear
+#' kernel is solved as [fit_lm()] would, and has no such limit.
 #'
 #' @inheritParams fit_svr
 #' @inheritSection fit_svm Kernels
@@ -52,6 +52,7 @@ fit_krr.default <- function(
   gamma = NULL,
   degree = 3,
   coef0 = 0,
+  landmarks = NULL,
   intercept = TRUE,
   scale = TRUE,
   control = fit_control()
@@ -67,8 +68,8 @@ fit_krr.default <- function(
   model$call <- model_call("fit_krr", x, match.call())
   model$lambda <- lambda
   model$response <- learn_response_scaling(design, scale)
-  model <- add_kernel(model, design, kernel, scale)
-  solve <- if (is_linear(kernel)) solve_primal_ridge else solve_dual_ridge
+  model <- add_landmarks(add_kernel(model, design, kernel, scale), design, landmarks)
+  solve <- if (has_weights(model)) solve_primal_ridge else solve_dual_ridge
   model <- solve(model, design, with_defaults(control, tol = 1e-8, max_iter = 10000))
   warn_unless_converged(model$certificate, model$solver, "Try a larger {.arg lambda}.")
   model$fitted <- user_response(model, model$scores, model$offset)
@@ -80,7 +81,7 @@ solve_dual_ridge <- function(model, design, control) {
   check_table_size(
     as.double(n)^2,
     paste("The kernel matrix of", count_of(n, "row")),
-    "Use `fit_svr()`, whose memory is linear in the rows."
+    "Use `landmarks`, such as 500, or `fit_svr()`: their memory is linear in the rows."
   )
   y <- solver_response(model, design$y, design$offset)
   products <- training_products(model, design)
@@ -143,12 +144,22 @@ certify_dual_ridge <- function(model, y, weights, scores) {
   )
 }
 
+# The columns that `w` multiplies, with their scaling.
+primal_columns <- function(model, x) {
+  if (!has_landmarks(model)) {
+    return(list(x = x, scaling = model$scaling))
+  }
+  list(x = as_products(landmark_features(model, x)), scaling = feature_problem(model, x)$scaling)
+}
+
 primal_ridge_problem <- function(model, design) {
+  columns <- primal_columns(model, design$x)
   list(
-    x = design$x,
+    x = columns$x,
     y = solver_response(model, design$y, design$offset),
     weights = design$weights,
-    units = coefficient_units(model$scaling),
+    centers = columns$scaling$centers,
+    units = coefficient_units(columns$scaling),
     lambda = model$lambda,
     intercept = model$intercept
   )
@@ -156,16 +167,16 @@ primal_ridge_problem <- function(model, design) {
 
 solve_primal_ridge <- function(model, design, control) {
   problem <- primal_ridge_problem(model, design)
-  solved <- run_lm_solver(problem, "auto", control, memo = design$memo)
+  solved <- run_lm_solver(problem, "auto", control, memo = if (!has_landmarks(model)) design$memo)
   w <- solved$coefficients[-1]
   model$w <- matrix(w)
-  model$intercepts <- solved$coefficients[1] + sum(w * model$scaling$centers)
+  model$intercepts <- solved$coefficients[1] + sum(w * problem$centers)
   model$solver <- list(
     name = describe_lm_solver(solved$solver),
     tol = control$tol,
     endings = solved$ending
   )
-  model$certificate <- lm_certificate(solved, control$tol)
+  model$certificate <- lm_certificate(solved, control$tol, has_landmarks(model))
   add_scores(model, design, cbind(problem$y - solved$residuals))
 }
 
@@ -178,7 +189,7 @@ recertify_krr <- function(model, design) {
   proof <- native(
     ffi_lm_certify,
     problem = problem,
-    coefficients = c(model$intercepts - sum(w * model$scaling$centers), w)
+    coefficients = c(model$intercepts - sum(w * problem$centers), w)
   )
-  lm_certificate(proof, model$solver$tol)
+  lm_certificate(proof, model$solver$tol, has_landmarks(model))
 }

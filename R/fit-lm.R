@@ -52,6 +52,8 @@
 #' least norm of the standardised coefficients.
 #'
 #' @inheritParams fit_svm
+#' @param data A data frame or list that has the formula's variables, or [chunks()] of data too
+#'   large for memory.
 #' @param y A numeric vector: the response.
 #' @param lambda A number, 0 or more: the ridge penalty.
 #' @param solver A string: one of the names below.
@@ -113,6 +115,16 @@ fit_lm.default <- function(
     )
   )
   scale <- check_flag(scale)
+  if (inherits(x, "karush_formula_input") && inherits(x$data, "karush_chunks")) {
+    settings <- list(
+      lambda = lambda,
+      solver = solver,
+      intercept = check_flag(intercept),
+      scale = scale,
+      contrasts = contrasts
+    )
+    return(fit_pooled_lm(x, settings, control))
+  }
   frame <- training_frame(x, y, weights)
   design <- new_design(frame, numeric_response, intercept, check_contrasts(contrasts, frame$layout))
 
@@ -174,8 +186,14 @@ solve_lm <- function(model, design, solver, control) {
   model
 }
 
-lm_certificate <- function(proof, tol) {
-  new_certificate(proof$certificate, proof$excess <= tol, tol, "gradient")
+lm_certificate <- function(proof, tol, approximate = FALSE) {
+  new_certificate(
+    proof$certificate,
+    proof$excess <= tol,
+    tol,
+    "gradient",
+    approximate = approximate
+  )
 }
 
 recertify_lm <- function(model, design) {
@@ -226,7 +244,7 @@ warn_about_lm <- function(model, solver) {
 #' @export
 fitted.karush_lm <- function(object, ...) {
   check_no_dots(...)
-  per_training_row(check_model(object), object$y - object$residuals)
+  per_training_row(check_rows_kept(object), object$y - object$residuals)
 }
 
 #' @export

@@ -75,6 +75,10 @@
 #'   rows and is 1 for classes not named; `"balanced"`, for `n / (classes * class count)`; or
 #'   `NULL`.
 #' @param probability `TRUE` or `FALSE`: whether to fit class probabilities too.
+#' @param landmarks A whole number from 1 to 5,000, or `NULL` for the exact kernel. The kernel is
+#'   then approximated from that many training rows, so time and memory are linear in the rows:
+#'   about `8 * landmarks` bytes each. The certificate is for the approximate problem. See
+#'   `vignette("large-data")`.
 #' @param intercept `TRUE` or `FALSE`. `FALSE`, or `0 +` in the formula, drops `b`. It is never
 #'   penalised.
 #' @param scale `TRUE` or `FALSE`: whether to standardise the numeric columns.
@@ -123,6 +127,7 @@ fit_svm.default <- function(
   nu = NULL,
   class_weights = NULL,
   probability = FALSE,
+  landmarks = NULL,
   intercept = TRUE,
   scale = TRUE,
   control = fit_control()
@@ -153,7 +158,7 @@ fit_svm.default <- function(
     check_nu_feasible(model, design)
   }
   model$response <- list(center = 0, scale = 1, unit = 1)
-  model <- add_kernel(model, design, kernel, scale)
+  model <- add_landmarks(add_kernel(model, design, kernel, scale), design, landmarks)
   if (is_plan_only(x)) {
     return(list(model = model, design = design))
   }

@@ -67,6 +67,7 @@ fit_svr.default <- function(
   coef0 = 0,
   epsilon = 0.1,
   nu = NULL,
+  landmarks = NULL,
   intercept = TRUE,
   scale = TRUE,
   control = fit_control()
@@ -85,7 +86,7 @@ fit_svr.default <- function(
   model$epsilon <- epsilon
   model$nu <- check_nu(nu, "epsilon", epsilon != 0.1, model$intercept)
   model$response <- learn_response_scaling(design, scale)
-  model <- add_kernel(model, design, kernel, scale)
+  model <- add_landmarks(add_kernel(model, design, kernel, scale), design, landmarks)
   if (is_plan_only(x)) {
     return(list(model = model, design = design))
   }

@@ -52,6 +52,13 @@ table_columns <- function(data, name, kind) {
   if (is.matrix(data)) {
     return(stats::setNames(lapply(seq_len(ncol(data)), function(j) data[, j]), colnames(data)))
   }
+  if (inherits(data, "karush_chunks")) {
+    abort(
+      kind,
+      "Only {.fn fit_lm} with a formula takes {.fn chunks}; for a large kernel model see \\
+      {.arg landmarks}."
+    )
+  }
   if (!is.list(data) && !is.environment(data)) {
     abort(
       kind,
@@ -115,7 +122,12 @@ one_per_row <- function(values, n, name) {
 
 evaluate_call <- function(call, columns, env, kind) {
   used <- columns[intersect(all.vars(call), names(columns))]
-  with_context(eval(call, used, env), kind, "Cannot compute {.code {variable_label(call)}}.")
+  with_context(
+    eval(call, used, env),
+    kind,
+    "Cannot compute {.code {variable_label(call)}}.",
+    label = variable_label(call)
+  )
 }
 
 evaluate_variables <- function(labels, calls, columns, n, env, kind) {

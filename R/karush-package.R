@@ -29,6 +29,8 @@
 #' | `karush_error_infeasible` | `nu` is too large or too small, or [minimize()] finds no feasible point |
 #' | `karush_error_unbounded` | a problem's objective falls without limit |
 #' | `karush_error_function` | a problem's function fails, or returns NaN or the wrong length |
+#' | `karush_error_piece` | one of the [chunks()] failed; the field `piece` has its number |
+#' | `karush_error_worker` | a worker of the `future` plan was lost |
 #' | `karush_error_model` | a model is damaged, or cannot answer that question |
 #' | `karush_warning_not_converged` | the certificate does not meet the tolerance |
 #' | `karush_warning_rank_deficient` | columns depend on each other |
@@ -37,6 +39,9 @@
 #' | `karush_warning_no_multiplier` | [minimize()] ended where no multiplier exists |
 #' | `karush_warning_ill_conditioned` | the normal equation was asked for, but would lose accuracy |
 #'
+#' @examples
+#' fit <- fit_svm(Species ~ ., iris)
+#' kkt(fit)
 #' @useDynLib karush, .registration = TRUE
 #' @importFrom stats coef fitted nobs predict residuals
 #' @keywords internal

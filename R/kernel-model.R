@@ -1,5 +1,8 @@
 # What every model with a kernel shares. Its score is `intercepts` plus either `w` times the centred
-# row, or the kernel values to the `support` rows times their beta.
+# row (or its landmark features), or the kernel values to the `support` rows times their beta.
+
+# Whether the model has a `w`.
+has_weights <- function(model) is_linear(model$kernel) || has_landmarks(model)
 
 solver_response <- function(model, y, offset) {
   if (!is.null(offset)) {
@@ -13,7 +16,7 @@ solver_response <- function(model, y, offset) {
 add_kernel <- function(model, design, kernel, scale, balanced = model$intercept) {
   if (kernel$name == "precomputed") {
     check_square(design)
-    model$scaling <- list(centers = numeric(design$x$p), multipliers = rep(1, design$x$p))
+    model$scaling <- unit_scaling(design$x$p)
   } else {
     shift_free <- is_distance_based(kernel) || (is_linear(kernel) && balanced)
     model$scaling <- remember(
@@ -50,7 +53,7 @@ new_support <- function(model, design, rows, beta) {
   support <- list(rows = rows, beta = beta)
   if (model$kernel$name == "precomputed") {
     support$columns <- design$rows[rows]
-  } else if (!is_linear(model$kernel)) {
+  } else if (!has_weights(model)) {
     support$x <- compact_predictors(predictor_rows(design$x, rows))
   }
   support
@@ -116,6 +119,8 @@ decision_values <- function(model, x) {
       w = model[["w"]],
       n_models = n_problems(model)
     )
+  } else if (has_landmarks(model)) {
+    landmark_scores(model, x)
   } else if (is_external(model$kernel)) {
     by_row_pieces(x, length(model$support$rows), function(piece, rows) {
       expand_kernel(model, external_values(model, piece))
@@ -154,9 +159,9 @@ row_scores <- function(model, x, y) {
 #'   For the linear kernel the rest is `w`, in your units, and the score is
 #'   `cbind(1, x) %*% coef(fit)`.
 #'
-#'   Other kernels have no finite `w`. The rest is then the weight of each support vector, named by
-#'   its row, and the score is the intercept plus the weighted sum of kernel values between scaled
-#'   rows.
+#'   Other kernels have no finite `w`. The rest is then the weight of each support vector or
+#'   landmark, named by its row, and the score is the intercept plus the weighted sum of kernel
+#'   values between scaled rows.
 #' @examples
 #' coef(fit_svr(mpg ~ wt + hp, mtcars, kernel = "linear"))
 #' head(coef(fit_svr(mpg ~ wt + hp, mtcars)))
@@ -169,6 +174,9 @@ coef.karush_kernel <- function(object, ...) {
     weights <- object$w
     intercepts <- intercepts - colSums(weights * object$scaling$centers)
     rownames(weights) <- column_names(object$coding)
+  } else if (has_landmarks(object)) {
+    weights <- object$landmarks$map %*% object$w
+    rownames(weights) <- sprintf("row %d", object$landmarks$rows)
   } else {
     weights <- support_weights(object)
   }

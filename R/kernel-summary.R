@@ -14,6 +14,9 @@ describe_kernel_model <- function(model) {
   settings <- c(
     describe_kernel(model$kernel),
     paste(names(numbers), vapply(numbers, format, "", digits = 4)),
+    if (has_landmarks(model)) {
+      paste("approximate, by", count_of(length(model$landmarks$rows), "landmark"))
+    },
     if (!is.null(model$class_weights)) "class weights",
     if (!is.null(model$calibration)) "probabilities",
     if (!model$intercept) "no intercept"

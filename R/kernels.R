@@ -145,6 +145,9 @@ as_products <- function(values) dense_predictors(list(values), nrow(values), nco
 training_products <- function(model, design) {
   kernel <- model$kernel
   x <- design$x
+  if (has_weights(model)) {
+    return(NULL)
+  }
   if (kernel$name == "precomputed") {
     return(predictor_columns(x, design$rows))
   }
@@ -152,7 +155,7 @@ training_products <- function(model, design) {
     check_table_size(
       3 * as.double(x$n)^2,
       "The matrix of a kernel function",
-      "Use a built-in kernel, which needs none."
+      "Use `landmarks`, or a built-in kernel."
     )
     return(remember(
       design$memo,
@@ -162,7 +165,7 @@ training_products <- function(model, design) {
     ))
   }
   # Fits to one fold share distances or dot products, where looking one up beats computing it.
-  if (is.null(design$memo) || is_linear(kernel) || count_entries(x) < 300 * x$n || x$n > 8000) {
+  if (is.null(design$memo) || count_entries(x) < 300 * x$n || x$n > 8000) {
     return(NULL)
   }
   kernel$name <- if (is_distance_based(kernel)) "distance" else "linear"

@@ -69,6 +69,9 @@ kkt.karush_model <- function(object, x = NULL, y = NULL, data = NULL, ...) {
   if (is.null(x) && is.null(y) && is.null(data)) {
     return(object$certificate)
   }
+  if (is_pooled(object)) {
+    return(recertify_pooled(object, data %||% x))
+  }
   design <- replay_training(object, x, y, data)
   if (is.null(object[["y"]])) {
     design$y <- NULL
@@ -103,7 +106,7 @@ certificate_figures <- c(
 )
 
 # `figures` has a column for each problem. `test` says what `converged` means.
-new_certificate <- function(figures, converged, tol, test, problems = NULL) {
+new_certificate <- function(figures, converged, tol, test, problems = NULL, approximate = FALSE) {
   columns <- lapply(seq_along(certificate_figures), function(k) as.vector(figures[k, ]))
   columns[[length(columns) + 1]] <- as.vector(converged & !is.na(converged))
   attributes(columns) <- list(
@@ -111,7 +114,8 @@ new_certificate <- function(figures, converged, tol, test, problems = NULL) {
     class = c("karush_kkt", "data.frame"),
     row.names = if (is.null(problems)) seq_along(converged) else make.unique(problems),
     tol = tol,
-    test = test
+    test = test,
+    approximate = approximate
   )
   columns
 }
@@ -145,7 +149,12 @@ describe_verdict <- function(certificate) {
   } else {
     "Certified optimal"
   }
-  paste0(verdict, ": ", describe_figures(certificate))
+  paste0(
+    verdict,
+    if (isTRUE(attr(certificate, "approximate"))) " for the approximate kernel",
+    ": ",
+    describe_figures(certificate)
+  )
 }
 
 #' @export

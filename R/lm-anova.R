@@ -58,7 +58,12 @@ sequential_anova <- function(model) {
 
 comparison_anova <- function(fits) {
   same_rows <- function(fit) {
-    identical(fit[["y"]], fits[[1]]$y) && identical(fit[["weights"]], fits[[1]][["weights"]])
+    identical(fit[["y"]], fits[[1]][["y"]]) &&
+      isTRUE(all.equal(
+        fit[["pooled"]][c("weight", "response_mean")],
+        fits[[1]][["pooled"]][c("weight", "response_mean")]
+      )) &&
+      identical(fit[["weights"]], fits[[1]][["weights"]])
   }
   if (!all(vapply(fits, same_rows, TRUE))) {
     abort("argument", "The fits must have the same rows, response and weights.")

@@ -70,7 +70,7 @@ training_design <- function(model) {
   )
 }
 
-total_weight <- function(model) sum(model$weights %||% model$x$n)
+total_weight <- function(model) model[["pooled"]]$weight %||% sum(model$weights %||% model$x$n)
 
 # Whether the data determines the prediction at each column of `points`: it does if the point
 # obeys the same dependences as the training columns.
@@ -135,7 +135,7 @@ covariance_root <- function(model) {
 # The model matrix times an exact root is orthonormal. Where it is cheap, that product is computed
 # precisely and the root corrected, which wins back the digits that factoring lost.
 polish_root <- function(root, scales, model) {
-  if (length(root) == 0 || as.double(model$x$n) * length(root) > 1e6) {
+  if (length(root) == 0 || is_pooled(model) || as.double(model$x$n) * length(root) > 1e6) {
     return(root)
   }
   columns <- apply(scales * root, 2, simplify = FALSE, function(coefficients) {

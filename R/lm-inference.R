@@ -69,9 +69,10 @@ logLik.karush_lm <- function(object, ...) {
   check_no_dots(...)
   object <- with_factor(object, "A likelihood")
   n <- object$x$n
-  log_weights <- sum(log(only_used(object$weights, used_rows(object$weights)) %||% 1))
+  log_weights <- object[["pooled"]]$log_weights %||%
+    sum(log(only_used(object$weights, used_rows(object$weights)) %||% 1))
   value <- (log_weights -
-    n * (log(2 * pi / n) + 1 + 2 * log(weighted_length(object$residuals, object)))) /
+    n * (log(2 * pi / n) + 1 + 2 * log(residual_length(object)))) /
     2
   structure(value, nall = n, nobs = n, df = lm_rank(object) + 1, class = "logLik")
 }
@@ -90,7 +91,7 @@ extractAIC.karush_lm <- function(fit, scale = 0, k = 2, ...) {
 #' @rdname lm-inference
 #' @export
 deviance.karush_lm <- function(object, ...) {
-  weighted_length(check_model(object)$residuals, object)^2
+  residual_length(check_model(object))^2
 }
 
 #' @rdname lm-inference
@@ -112,7 +113,7 @@ residuals.karush_lm <- function(object, type = "response", ...) {
   weighted <- check_choice(type, c("response", "working", "pearson", "deviance")) %in%
     c("pearson", "deviance")
   per_training_row(
-    check_model(object),
+    check_rows_kept(object),
     if (weighted) pearson_residuals(object) else object$residuals
   )
 }
@@ -136,7 +137,7 @@ terms.karush_model <- function(x, ...) {
 #' @rdname lm-inference
 #' @export
 model.matrix.karush_lm <- function(object, ...) {
-  x <- check_model(object)$x
+  x <- check_rows_kept(object)$x
   check_table_size(
     as.double(x$n) * x$p,
     "The model matrix",
@@ -159,7 +160,7 @@ column_terms <- function(model) model$coding$assign %||% seq_len(model$x$p)
 # Applies `measure(leverage, standardised residual, model)` to the rows with weight. As in lm(),
 # rows of weight 0 are left out, and rows that na.exclude dropped are `fill`.
 influence_measure <- function(model, what, measure, fill = NA) {
-  model <- with_factor(model, what)
+  model <- with_factor(check_rows_kept(model), what)
   used <- used_rows(model$weights)
   leverage <- pmin(prediction_variance(model, model$x) * (only_used(model$weights, used) %||% 1), 1)
   leverage[leverage > 1 - 1e-13] <- 1

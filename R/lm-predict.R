@@ -31,7 +31,7 @@ predict.karush_lm <- function(
   check_choice(type, "response")
   interval <- check_choice(interval, c("none", "confidence", "prediction"))
   if (is.null(newdata)) {
-    fit <- object$y - object$residuals
+    fit <- check_rows_kept(object)$y - object$residuals
     finish <- function(values) per_training_row(object, values)
   } else {
     design <- replay_design(object, newdata)
@@ -92,7 +92,7 @@ new_row_weights <- function(model, weights, n, training) {
       seq_len(n)
     ))
   }
-  if (!training && !is.null(model$weights)) {
+  if (!training && (!is.null(model$weights) || isTRUE(model[["pooled"]]$weighted))) {
     warn(
       "assumed_weights",
       "The fit has weights, and the intervals assume that each new row has weight 1; see \\

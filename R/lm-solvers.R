@@ -49,6 +49,8 @@ lm_start <- function(model, start) {
   c(if (!model$intercept) 0, as.double(start))
 }
 
+draw_seed <- function() sample.int(.Machine$integer.max, 1)
+
 # Returns the compiled solver's result, with a record of the `solver`.
 run_lm_solver <- function(problem, solver, control, start = NULL, memo = NULL) {
   x <- problem$x
@@ -69,7 +71,7 @@ run_lm_solver <- function(problem, solver, control, start = NULL, memo = NULL) {
       start = start %||% numeric(x$p + 1),
       step = control$step %||% 0,
       batch_size = min(control$batch_size %||% 0, x$n),
-      seed = if (solver == "sgd") sample.int(.Machine$integer.max, 1) else 0
+      seed = if (solver == "sgd") control[["seed"]] %||% draw_seed() else 0
     )
   }
   solved <- if (!iterative && !is.null(memo)) solve_from_shared_factor(problem, control, memo)

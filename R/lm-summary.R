@@ -5,23 +5,29 @@ weighted_length <- function(values, model) {
   norm(cbind(values), "F")
 }
 
-residual_df <- function(model) model$x$n - lm_rank(model)
+# A model fitted to chunks has no rows, and keeps these totals in `pooled`.
 
-residual_sd <- function(model) {
-  if (residual_df(model) > 0) {
-    weighted_length(model$residuals, model) / sqrt(residual_df(model))
-  } else {
-    NaN
-  }
+residual_length <- function(model) {
+  model[["pooled"]]$residual_length %||% weighted_length(model$residuals, model)
 }
 
-# The fit without its offset, about its mean if there is an intercept.
-explained_length <- function(model) {
-  values <- model$y - model$residuals - (model$offset %||% 0)
+# Of the response less its offset, and less the residuals if it is the `explained` part; about the
+# mean if there is an intercept.
+response_length <- function(model, explained) {
+  if (is_pooled(model)) {
+    return(if (explained) model$pooled$explained_length else model$pooled$response_length)
+  }
+  values <- model$y - (model$offset %||% 0) - if (explained) model$residuals else 0
   if (model$intercept) {
     values <- values - stats::weighted.mean(values, model$weights %||% rep(1, length(values)))
   }
   weighted_length(values, model)
+}
+
+residual_df <- function(model) model$x$n - lm_rank(model)
+
+residual_sd <- function(model) {
+  if (residual_df(model) > 0) residual_length(model) / sqrt(residual_df(model)) else NaN
 }
 
 standard_errors <- function(model) {
@@ -45,10 +51,9 @@ standard_errors <- function(model) {
 summary.karush_lm <- function(object, ...) {
   check_no_dots(...)
   check_model(object)
-  residuals <- stats::setNames(
-    pearson_residuals(object),
-    object[["row_names"]]
-  )
+  residuals <- if (!is_pooled(object)) {
+    stats::setNames(pearson_residuals(object), object[["row_names"]])
+  }
   summary <- list(
     description = describe_lm(object),
     call = object$call,
@@ -64,11 +69,9 @@ summary.karush_lm <- function(object, ...) {
 }
 
 penalised_summary <- function(model) {
-  constant <- model
-  constant$residuals <- 0
   list(
     coefficients = cbind(Estimate = coef(model)),
-    r.squared = 1 - (weighted_length(model$residuals, model) / explained_length(constant))^2
+    r.squared = 1 - (residual_length(model) / response_length(model, FALSE))^2
   )
 }
 
@@ -78,7 +81,7 @@ inference_summary <- function(model) {
   df <- residual_df(model)
   model_df <- lm_rank(model) - model$intercept
   unexplained <- if (model_df > 0) {
-    (weighted_length(model$residuals, model) / explained_length(model))^2
+    (residual_length(model) / response_length(model, TRUE))^2
   } else {
     Inf
   }
@@ -103,12 +106,12 @@ inference_summary <- function(model) {
 #' @export
 print.summary.karush_lm <- function(x, digits = 4, ...) {
   number <- function(value) format(value, digits = digits)
-  writeLines(c(x$description, "", "Residuals:"))
-  quartiles <- stats::quantile(x$residuals, names = FALSE)
-  print(
-    stats::setNames(zapsmall(quartiles, digits + 1), c("Min", "1Q", "Median", "3Q", "Max")),
-    digits = digits
-  )
+  writeLines(x$description)
+  if (!is.null(x$residuals)) {
+    writeLines(c("", "Residuals:"))
+    quartiles <- zapsmall(stats::quantile(x$residuals, names = FALSE), digits + 1)
+    print(stats::setNames(quartiles, c("Min", "1Q", "Median", "3Q", "Max")), digits = digits)
+  }
   if (is.null(x$sigma)) {
     print_coefficients(x$coefficients, digits)
     writeLines(c(

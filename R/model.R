@@ -92,7 +92,13 @@ per_training_row <- function(object, values) {
 #' @rdname karush-methods
 #' @export
 nobs.karush_model <- function(object, ...) {
-  if (is.null(object$weights)) length(object$rows) else sum(object$weights > 0)
+  if (is_pooled(object)) {
+    object$x$n
+  } else if (is.null(object$weights)) {
+    length(object$rows)
+  } else {
+    sum(object$weights > 0)
+  }
 }
 
 #' @rdname karush-methods
@@ -150,8 +156,8 @@ update.karush_model <- function(object, formula., ..., evaluate = TRUE) {
 
 # The lines of print() that say what data was used.
 describe_data <- function(object, ...) {
-  n_missing <- length(object$na.action)
-  n_ignored <- length(object$rows) - nobs(object)
+  n_missing <- object[["pooled"]]$n_missing %||% length(object$na.action)
+  n_ignored <- object[["pooled"]]$n_ignored %||% (length(object$rows) - nobs(object))
   c(
     paste(
       c(count_of(nobs(object), "row"), count_of(object$coding$p, "column"), ...),

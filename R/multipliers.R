@@ -107,7 +107,7 @@ multipliers.karush_lm <- function(object, ...) {
   check_no_dots(...)
   equality_multipliers(
     object,
-    check_model(object)$residuals * (object$weights %||% 1),
+    check_rows_kept(object)$residuals * (object$weights %||% 1),
     object$residuals
   )
 }

@@ -45,15 +45,18 @@ abort_status <- function(status) {
     status,
     NULL, # an interrupt is passed on as it came
     abort("too_large", "There is not enough memory for this job."),
-    abort(
-      "numerical",
-      c(
-        "The values are too large for double precision.",
-        i = "Use {.code scale = TRUE}, or smaller units, {.arg cost}, {.arg gamma} or \\
-        {.arg degree}."
-      )
-    ),
+    abort_overflow(),
     abort("numerical", "A matrix factorisation failed.")
+  )
+}
+
+abort_overflow <- function() {
+  abort(
+    "numerical",
+    c(
+      "The values are too large for double precision.",
+      i = "Use {.code scale = TRUE}, or smaller units, {.arg cost}, {.arg gamma} or {.arg degree}."
+    )
   )
 }
 

@@ -87,18 +87,24 @@ locate_entries <- function(x, test) {
   list(rows = sort(unique(as.integer(found %% x$n))) + 1L, columns = unique(found %/% x$n) + 1)
 }
 
-# Applies `compute(piece, rows)` to pieces of rows, small enough that `width` numbers for each row
-# take little memory, and joins the results.
-by_row_pieces <- function(x, width, compute) {
-  piece_rows <- max(2^22 %/% max(width, 1), 256)
-  if (x$n <= piece_rows) {
-    return(compute(x, seq_len(x$n)))
+# Runs of rows, short enough that `width` numbers for each row take little memory.
+row_pieces <- function(n, width) {
+  size <- max(2^22 %/% max(width, 1), 256)
+  if (n <= size) {
+    list(seq_len(n))
+  } else {
+    lapply(seq(1, n, by = size), function(first) first:min(first + size - 1, n))
   }
-  pieces <- lapply(seq(1, x$n, by = piece_rows), function(first) {
-    rows <- first:min(first + piece_rows - 1, x$n)
-    compute(predictor_rows(x, rows), rows)
-  })
-  do.call(if (is.matrix(pieces[[1]])) rbind else c, pieces)
+}
+
+# Applies `compute(piece, rows)` to such runs, and joins the results.
+by_row_pieces <- function(x, width, compute) {
+  pieces <- lapply(row_pieces(x$n, width), function(rows) compute(predictor_rows(x, rows), rows))
+  if (length(pieces) == 1) {
+    pieces[[1]]
+  } else {
+    do.call(if (is.matrix(pieces[[1]])) rbind else c, pieces)
+  }
 }
 
 incomplete_rows <- function(x) {

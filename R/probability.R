@@ -2,31 +2,13 @@
 # scores: Platt (1999), "Probabilistic outputs for support vector machines". The pairs are then
 # coupled in src/core/coupling.c.
 
-# A fold for each row, decided by the row's values alone, so that probabilities depend neither on
-# the order of the rows nor on the random seed, and copies of a row never score each other. A class
-# with one distinct row cannot be held out, and gets fold 0.
+# A fold for each row, decided by its values, so that copies of a row never score each other. A
+# class with one distinct row cannot be held out, and gets fold 0.
 calibration_folds <- function(model, design, n_folds = 5) {
-  direction <- if (model$kernel$name == "precomputed") {
-    replace(numeric(design$x$p), design$rows, design$weights %||% 1)
-  } else {
-    position <- if (is.null(model$coding$names)) {
-      seq_len(design$x$p)
-    } else {
-      order(order(model$coding$names, method = "radix"))
-    }
-    (2 + sin(position^2)) * model$scaling$multipliers
-  }
-  keys <- as.vector(native(
-    ffi_linear_scores,
-    x = design$x,
-    centers = model$scaling$centers,
-    w = direction,
-    n_models = 1
-  ))
+  keys <- row_keys(model, design)
   folds <- integer(length(keys))
   for (rows in split(seq_along(keys), design$y, drop = TRUE)) {
-    rows <- rows[order(keys[rows])]
-    ranks <- cumsum(c(TRUE, diff(keys[rows]) > 1e-12 * max(abs(keys[rows]))))
+    ranks <- key_ranks(keys[rows])
     if (max(ranks) > 1) folds[rows] <- 1L + ranks %% n_folds
   }
   folds

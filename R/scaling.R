@@ -25,6 +25,8 @@ learn_scaling <- function(design, scale, shift_free) {
   list(centers = moments$means * centred, multipliers = multipliers)
 }
 
+unit_scaling <- function(p) list(centers = numeric(p), multipliers = rep(1, p))
+
 # What the standardised coefficients are multiples of.
 coefficient_units <- function(scaling) {
   ifelse(scaling$multipliers > 0, 1 / scaling$multipliers, 1)

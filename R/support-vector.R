@@ -85,7 +85,7 @@ svm_methods <- c("kernel dual", "interior point", "coordinate descent")
 # of the rows, and a sweep of coordinate descent only the nonzero entries.
 choose_svm_method <- function(model, task, x) {
   n <- if (task$n_classes > 2) sum(utils::tail(sort(tabulate(task$classes + 1L)), 2)) else task$n
-  if (!is_linear(model$kernel) || task$nu > 0 || (x$p > 100 && n < min(x$p, 2000))) {
+  if (!has_weights(model) || task$nu > 0 || (x$p > 100 && n < min(x$p, 2000))) {
     "kernel dual"
   } else if (x$p < 2000 || (!is_sparse(x) && x$p <= min(n / 2, 5000))) {
     "interior point"
@@ -97,7 +97,7 @@ choose_svm_method <- function(model, task, x) {
 }
 
 svm_defaults <- function(control, model, method, x) {
-  exact <- is_linear(model$kernel) && !(is_sparse(x) && x$p >= 2000)
+  exact <- has_weights(model) && !(is_sparse(x) && x$p >= 2000)
   with_defaults(
     control,
     tol = if (exact) 1e-6 else 1e-3,
@@ -108,14 +108,20 @@ svm_defaults <- function(control, model, method, x) {
 solve_support_vectors <- function(model, design, control, certify = TRUE) {
   task <- native_task(model, design)
   x <- design$x
-  n_weights <- if (is_linear(model$kernel)) as.double(x$p) * n_problems(model) else 0
+  # The solvers see a model with landmarks as a linear one on its features.
+  solved_as <- if (has_landmarks(model)) {
+    feature_problem(model, x)
+  } else {
+    list(kernel = model$kernel, scaling = model$scaling, x = x)
+  }
+  n_weights <- if (has_weights(model)) as.double(solved_as$x$p) * n_problems(model) else 0
   check_table_size(
     max(2 * task$n * max(task$n_classes - 1, 1), n_weights),
     "The coefficients",
     "Use fewer classes."
   )
-  method <- choose_svm_method(model, task, x)
-  control <- svm_defaults(control, model, method, x)
+  method <- choose_svm_method(model, task, solved_as$x)
+  control <- svm_defaults(control, model, method, solved_as$x)
   products <- training_products(model, design)
   model <- add_convexity(model, design, products)
   solved <- native(
@@ -123,8 +129,9 @@ solve_support_vectors <- function(model, design, control, certify = TRUE) {
     task = task,
     x = x,
     products = products,
-    scaling = model$scaling,
-    kernel = native_kernel(model$kernel),
+    features = if (has_landmarks(model)) landmark_features(model, x, by_column = TRUE),
+    scaling = solved_as$scaling,
+    kernel = native_kernel(solved_as$kernel),
     method = match(method, svm_methods) - 1L,
     start = warm_start(model, design, control$start),
     control = control
@@ -205,11 +212,12 @@ certify_support_vectors <- function(model, task, x, scores, beta = beta_table(mo
     scores = scores,
     intercepts = model$intercepts,
     w = model[["w"]],
+    norms = if (has_landmarks(model)) landmark_norms(model, x),
     x = x,
     scaling = model$scaling
   )$certificate
   rownames(figures) <- certificate_figures
-  test <- if (is_linear(model$kernel)) {
+  test <- if (has_weights(model)) {
     "gap"
   } else if (isTRUE(model$kernel$convex)) {
     "kernel"
@@ -229,7 +237,8 @@ certify_support_vectors <- function(model, task, x, scores, beta = beta_table(mo
     error <= tol & figures["dual_feasibility", ] <= 1e-9,
     tol,
     test,
-    pair_names(model)
+    pair_names(model),
+    approximate = has_landmarks(model)
   )
 }
 
@@ -245,7 +254,9 @@ recertify_support_vector <- function(model, design) {
 # 1 / |w| for each problem, in the units of the problem solved.
 geometric_margin <- function(model) {
   support <- model$support
-  squares <- if (is_linear(model$kernel)) {
+  squares <- if (has_landmarks(model)) {
+    colSums(model$w^2)
+  } else if (is_linear(model$kernel)) {
     colSums((model$w * coefficient_units(model$scaling))^2)
   } else {
     problems <- support_problems(model)

@@ -18,9 +18,9 @@ starts with \code{(Intercept)} if the model has one.
 For the linear kernel the rest is \code{w}, in your units, and the score is
 \code{cbind(1, x) \%*\% coef(fit)}.
 
-Other kernels have no finite \code{w}. The rest is then the weight of each support vector, named by
-its row, and the score is the intercept plus the weighted sum of kernel values between scaled
-rows.
+Other kernels have no finite \code{w}. The rest is then the weight of each support vector or
+landmark, named by its row, and the score is the intercept plus the weighted sum of kernel
+values between scaled rows.
 }
 \description{
 Coefficients of a kernel model

@@ -64,6 +64,9 @@ distances or dot products across kernels. A ridge path in \code{\link[=fit_lm]{f
 to folds meet the usual tolerance, but skip the last pass in double precision where rounding is
 far too small to matter; the final \code{fit} has its full certificate.
 
+With a \code{future::plan()}, folds run on its workers, with the same result; see
+\code{vignette("large-data")}.
+
 A class that a fold's training rows lack is never predicted there. A held-out row with a factor
 level that they lack is not scored, and \code{print()} says how many there were. A fit that fails or
 does not converge is counted in \code{results}, and a warning says so.

@@ -20,6 +20,7 @@ fit_krr(x, ...)
   gamma = NULL,
   degree = 3,
   coef0 = 0,
+  landmarks = NULL,
   intercept = TRUE,
   scale = TRUE,
   control = fit_control()
@@ -56,6 +57,11 @@ be a column of \code{data}.}
 
 \item{coef0}{A number, for the polynomial and sigmoid kernels.}
 
+\item{landmarks}{A whole number from 1 to 5,000, or \code{NULL} for the exact kernel. The kernel is
+then approximated from that many training rows, so time and memory are linear in the rows:
+about \code{8 * landmarks} bytes each. The certificate is for the approximate problem. See
+\code{vignette("large-data")}.}
+
 \item{intercept}{\code{TRUE} or \code{FALSE}. \code{FALSE}, or \verb{0 +} in the formula, drops \code{b}. It is never
 penalised.}
 
@@ -76,8 +82,8 @@ where \eqn{f(x) = w^\top \phi(x) + b}{f(x) = w'phi(x) + b} and the intercept is 
 \details{
 The dual is one linear system with a row for each training row, so memory grows with the square
 of the rows and time with their cube. A kernel matrix over \code{getOption("karush.max_gb")} is
-refused at once; by default that is past 32,768 rows. The linear kernel is solved as \code{\link[=fit_lm]{fit_lm()}}
-would, and has no such limit.
+refused at once; by default that is past 32,768 rows, and \code{landmarks} lifts the limit. The linear
+kernel is solved as \code{\link[=fit_lm]{fit_lm()}} would, and has no such limit.
 }
 \section{Kernels}{
 \tabular{ll}{

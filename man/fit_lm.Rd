@@ -31,7 +31,8 @@ how it is read.}
 
 \item{formula}{A formula with the response on its left.}
 
-\item{data}{A data frame or list that has the formula's variables.}
+\item{data}{A data frame or list that has the formula's variables, or \code{\link[=chunks]{chunks()}} of data too
+large for memory.}
 
 \item{weights}{A numeric vector of row weights, none negative, or \code{NULL}. With a formula it may
 be a column of \code{data}.}

@@ -23,6 +23,7 @@ fit_svm(x, ...)
   nu = NULL,
   class_weights = NULL,
   probability = FALSE,
+  landmarks = NULL,
   intercept = TRUE,
   scale = TRUE,
   control = fit_control()
@@ -69,6 +70,11 @@ rows and is 1 for classes not named; \code{"balanced"}, for \verb{n / (classes *
 \code{NULL}.}
 
 \item{probability}{\code{TRUE} or \code{FALSE}: whether to fit class probabilities too.}
+
+\item{landmarks}{A whole number from 1 to 5,000, or \code{NULL} for the exact kernel. The kernel is
+then approximated from that many training rows, so time and memory are linear in the rows:
+about \code{8 * landmarks} bytes each. The certificate is for the approximate problem. See
+\code{vignette("large-data")}.}
 
 \item{intercept}{\code{TRUE} or \code{FALSE}. \code{FALSE}, or \verb{0 +} in the formula, drops \code{b}. It is never
 penalised.}

@@ -22,6 +22,7 @@ fit_svr(x, ...)
   coef0 = 0,
   epsilon = 0.1,
   nu = NULL,
+  landmarks = NULL,
   intercept = TRUE,
   scale = TRUE,
   control = fit_control()
@@ -65,6 +66,11 @@ standard deviations of the response.}
 \item{nu}{A number above 0 and at most 1, to have \code{epsilon} found by the fit, or \code{NULL}. It is
 the largest share of rows outside the tube, and the smallest share of support vectors. It needs
 an intercept, and is always solved by the kernel dual.}
+
+\item{landmarks}{A whole number from 1 to 5,000, or \code{NULL} for the exact kernel. The kernel is
+then approximated from that many training rows, so time and memory are linear in the rows:
+about \code{8 * landmarks} bytes each. The certificate is for the approximate problem. See
+\code{vignette("large-data")}.}
 
 \item{intercept}{\code{TRUE} or \code{FALSE}. \code{FALSE}, or \verb{0 +} in the formula, drops \code{b}. It is never
 penalised.}

@@ -38,6 +38,8 @@ Errors inherit from \code{karush_error} and warnings from \code{karush_warning}.
    \code{karush_error_infeasible} \tab \code{nu} is too large or too small, or \code{\link[=minimize]{minimize()}} finds no feasible point \cr
    \code{karush_error_unbounded} \tab a problem's objective falls without limit \cr
    \code{karush_error_function} \tab a problem's function fails, or returns NaN or the wrong length \cr
+   \code{karush_error_piece} \tab one of the \code{\link[=chunks]{chunks()}} failed; the field \code{piece} has its number \cr
+   \code{karush_error_worker} \tab a worker of the \code{future} plan was lost \cr
    \code{karush_error_model} \tab a model is damaged, or cannot answer that question \cr
    \code{karush_warning_not_converged} \tab the certificate does not meet the tolerance \cr
    \code{karush_warning_rank_deficient} \tab columns depend on each other \cr
@@ -48,6 +50,10 @@ Errors inherit from \code{karush_error} and warnings from \code{karush_warning}.
 }
 }
 
+\examples{
+fit <- fit_svm(Species ~ ., iris)
+kkt(fit)
+}
 \author{
 \strong{Maintainer}: karush developers \email{karush@example.org} [copyright holder]
 

@@ -15,6 +15,7 @@ static ls_problem read_problem(ffi_call *call) {
   problem.y = ffi_doubles(spec, "y", problem.x.n_rows);
   problem.weights = ffi_optional_doubles(spec, "weights", problem.x.n_rows);
   problem.units = ffi_doubles(spec, "units", problem.x.n_columns);
+  problem.rounding = ffi_optional_doubles(spec, "rounding", problem.x.n_columns);
   return problem;
 }
 
@@ -90,6 +91,29 @@ SEXP lm_fit_body(ffi_call *call) {
   ffi_put_doubles(result, "centers", solution.frame.centers, p);
   ffi_put_doubles(result, "spreads", solution.frame.spreads, p);
   if (solution.factor.order) put_factor(result, &solution);
+  UNPROTECT(1);
+  return result;
+}
+
+/* The QR factor of the centred columns and the response, each row with its share of the weight. */
+SEXP lm_reduce_body(ffi_call *call) {
+  const ls_problem problem = read_problem(call);
+  const int size = problem.x.n_columns + 1;
+  ls_frame frame = ls_frame_new(&problem, &call->memory);
+  ffi_check(call, STATUS_OK);
+  ls_layout layout;
+  triangle reduced;
+  ffi_check(call, ls_reduce(&problem, REDUCE_TO_QR_FACTOR, &call->control, &frame, &layout,
+                            &reduced, &call->memory));
+  SEXP result = PROTECT(ffi_new_list((const char *[]){"factor", "centers", ""}));
+  double *factor = ffi_put_matrix(result, "factor", size, size);
+  const triangle centred = triangle_part(&reduced, problem.intercept, size);
+  for (ptrdiff_t j = 0; j < size; j++) {
+    for (int i = 0; i < size; i++)
+      factor[i + j * size] =
+          layout.scales[j] > 0 ? triangle_row(&centred, i)[j] / layout.scales[j] : 0;
+  }
+  ffi_put_doubles(result, "centers", frame.centers, size);
   UNPROTECT(1);
   return result;
 }

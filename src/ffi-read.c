@@ -101,6 +101,15 @@ data_matrix ffi_products(ffi_call *call, SEXP list, int n_rows) {
 }
 
 row_set ffi_rows(ffi_call *call, int n_rows) {
+  SEXP features = ffi_field(call->arguments, "features"); /* a column for each row */
+  if (!Rf_isNull(features)) {
+    const int count = Rf_nrows(features);
+    const row_set rows =
+        row_set_over(ffi_doubles(call->arguments, "features", (R_xlen_t)count * n_rows), n_rows,
+                     count, &call->memory);
+    ffi_check(call, STATUS_OK);
+    return rows;
+  }
   if (!Rf_isNull(ffi_field(call->arguments, "products"))) {
     const data_matrix products = ffi_products(call, call->arguments, n_rows);
     return row_set_of_products(&products);

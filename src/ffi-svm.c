@@ -126,8 +126,9 @@ SEXP svm_certify_body(ffi_call *call) {
   const double *intercepts = ffi_doubles(call->arguments, "intercepts", n_problems);
   certificate *proofs = TAKE(&call->memory, certificate, n_problems);
   ffi_check(call, STATUS_OK);
-  linear_weights linear = {.w = NULL};
-  if (!Rf_isNull(ffi_field(call->arguments, "w"))) {
+  linear_weights linear = {.norms = (const weight_norms *)ffi_optional_doubles(
+                               call->arguments, "norms", 3 * (R_xlen_t)n_problems)};
+  if (!linear.norms && !Rf_isNull(ffi_field(call->arguments, "w"))) {
     SEXP scaling = ffi_field(call->arguments, "scaling");
     linear.x = ffi_matrix(call, call->arguments, "x");
     ffi_require(linear.x.n_rows == task.n_rows, "x");
@@ -135,8 +136,9 @@ SEXP svm_certify_body(ffi_call *call) {
     linear.multipliers = ffi_doubles(scaling, "multipliers", linear.x.n_columns);
     linear.w = ffi_doubles(call->arguments, "w", (R_xlen_t)linear.x.n_columns * n_problems);
   }
-  ffi_check(call, svm_certify(&task, beta, scores, intercepts, linear.w ? &linear : NULL,
-                              call->control.threads, proofs));
+  ffi_check(call,
+            svm_certify(&task, beta, scores, intercepts, linear.w || linear.norms ? &linear : NULL,
+                        call->control.threads, proofs));
   SEXP result = PROTECT(ffi_new_list((const char *[]){"certificate", ""}));
   ffi_put_certificates(result, proofs, n_problems);
   UNPROTECT(1);

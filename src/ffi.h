@@ -41,7 +41,8 @@ int ffi_count(SEXP list, const char *name, int limit); /* 0 to limit */
 data_matrix ffi_matrix(ffi_call *call, SEXP list, const char *name);
 data_matrix ffi_products(ffi_call *call, SEXP list, int n_rows);
 kernel_spec ffi_kernel(SEXP list);
-row_set ffi_rows(ffi_call *call, int n_rows); /* `products`, or else `x` under `scaling` */
+row_set ffi_rows(ffi_call *call,
+                 int n_rows); /* from `features`, `products`, or else `x` under `scaling` */
 
 /* A list with these names, which end with "". It is not protected. */
 SEXP ffi_new_list(const char **names);
@@ -73,6 +74,7 @@ void ffi_put_path(SEXP list, const solver_path *path);
   X(couple_pairs)                                                                                  \
   X(krr_fit)                                                                                       \
   X(lm_fit)                                                                                        \
+  X(lm_reduce)                                                                                     \
   X(lm_certify)                                                                                    \
   X(lm_scores)
 

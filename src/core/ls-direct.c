@@ -148,8 +148,10 @@ static double *column_noise(const direct_run *run) {
   for (int j = 0; noise && j < p; j++) {
     const double scale = solution->layout.scales[j], spread = solution->frame.spreads[j] * scale;
     const double stored = hypot(spread, solution->frame.centers[j] * scale);
+    const double inherited = run->problem->rounding ? run->problem->rounding[j] * scale : 0;
     noise[j] = scale > 0
-                   ? DBL_EPSILON * (8 * stored + (8 + sqrt(run->problem->x.n_rows) / 8) * spread)
+                   ? inherited + DBL_EPSILON *
+                                     (8 * stored + (8 + sqrt(run->problem->x.n_rows) / 8) * spread)
                    : 1;
   }
   return noise;

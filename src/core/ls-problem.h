@@ -15,6 +15,7 @@ typedef struct {
   const double *y;
   const double *weights; /* above 0; NULL for all 1 */
   const double *units;
+  const double *rounding; /* already in each column, if it stands for other data; may be NULL */
   double lambda;
   bool intercept;
 } ls_problem;

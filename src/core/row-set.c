@@ -125,6 +125,17 @@ row_set row_set_build(const data_matrix *data, int first_row, int n_rows, const 
   return rows;
 }
 
+row_set row_set_over(const double *values, int n_rows, int n_columns, arena *memory) {
+  double *norms = TAKE_RAW(memory, double, n_rows);
+  row_set rows = {n_rows,        n_columns, sizeof(double), values, .longest_row = n_columns,
+                  .norms = norms};
+  for (int i = 0; norms && i < n_rows; i++) {
+    norms[i] = simd()->dot(row_values(&rows, i), row_values(&rows, i), n_columns);
+    rows.largest_norm = larger(norms[i], rows.largest_norm);
+  }
+  return rows;
+}
+
 row_set row_set_of_products(const data_matrix *products) {
   double low = 0, high = 0;
   for (int j = 0; j < products->n_columns; j++)

@@ -38,6 +38,9 @@ row_format row_format_for(const data_matrix *reference, const double *centers,
 row_set row_set_build(const data_matrix *data, int first_row, int n_rows, const row_format *format,
                       int threads, arena *memory);
 
+/* Over values that are already standardised and stored row by row. It does not copy them. */
+row_set row_set_over(const double *values, int n_rows, int n_columns, arena *memory);
+
 /* A set with no columns, whose `largest_norm` is the largest product in size. */
 row_set row_set_of_products(const data_matrix *products);
 

@@ -97,8 +97,9 @@ static void certify_problem(void *context, int index, int thread) {
     problem.residual[i] = problem.dual.target[i] - (job->scores[problem.cells[i]] - levels[0]);
   }
   if (!memory.failed)
-    job->proofs[index] = certify(&problem.dual, problem.beta, problem.residual, levels,
-                                 job->linear ? job->norms + index : NULL);
+    job->proofs[index] = certify(
+        &problem.dual, problem.beta, problem.residual, levels,
+        job->linear ? (job->linear->norms ? job->linear->norms : job->norms) + index : NULL);
   if (!memory.failed && has_nu_form(job->task))
     nu_certify(&problem, job->task->nu, &job->proofs[index]);
   arena_release(&memory);
@@ -116,7 +117,7 @@ status svm_certify(const svm_task *task, const double *beta, const double *score
                      .n_problems = count_pairs(task->n_classes),
                      .proofs = proofs,
                      .failed = TAKE(&memory, bool, threads)};
-  if (linear) measure_weights(&job, threads, &memory);
+  if (linear && !linear->norms) measure_weights(&job, threads, &memory);
   bool failed = memory.failed;
   if (!failed)
     threads_run(threads, job.n_problems, 400.0 * task->n_rows * task->n_classes, certify_problem,

@@ -9,6 +9,7 @@
 typedef struct {
   data_matrix x;
   const double *centers, *multipliers, *w;
+  const weight_norms *norms; /* for each problem, if they are known; then the rest is not used */
 } linear_weights;
 
 /* `beta` and `scores` are row tables. Scores include the intercepts. `linear` may be NULL. */

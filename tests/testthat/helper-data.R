@@ -68,3 +68,6 @@ test_every_model <- function(description, check) {
     })
   }
 }
+
+# Newer versions of glmnet warn that `thresh` has moved, but still use it.
+glmnet_ridge <- function(...) suppressWarnings(glmnet::glmnet(..., alpha = 0, thresh = 1e-20))

@@ -127,13 +127,11 @@ test_that("with scale = TRUE the penalty is on standardised coefficients", {
 test_that("the help's conversion gives glmnet's ridge", {
   skip_if_not_installed("glmnet")
   data <- random_data(80, 5)
-  peer <- glmnet::glmnet(
+  peer <- glmnet_ridge(
     data$x,
     data$y,
-    alpha = 0,
     lambda = 0.3,
-    standardize = FALSE,
-    thresh = 1e-20
+    standardize = FALSE
   )
   fit <- fit_lm(data$x, data$y, lambda = 80 * 0.3 / sqrt(mean((data$y - mean(data$y))^2)))
   expect_equal(unname(coef(fit)), as.vector(coef(peer)), tolerance = 1e-7)

@@ -8,6 +8,7 @@ variants <- list(
   svr = function(x, y, u) fit_svr(x, y$y, u, kernel = "laplace", control = tight),
   nu_svr = function(x, y, u) fit_svr(x, y$y, u, nu = 0.3, control = tight),
   one_class = function(x, y, u) fit_one_class(x, weights = u, nu = 0.3, control = tight),
+  landmarks = function(x, y, u) fit_svm(x, y$class, u, landmarks = 20, control = tight),
   krr = function(x, y, u) fit_krr(x, y$y, u),
   lm = function(x, y, u) fit_lm(x, y$y, u),
   ridge = function(x, y, u) fit_lm(x, y$y, u, lambda = 3, scale = TRUE)

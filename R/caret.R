@@ -1,0 +1,73 @@
+# caret fixes the names of its functions' arguments.
+# nolint start: object_name_linter.
+
+#' A karush model for caret
+#'
+#' The result goes in `caret::train(method = )`. It tunes `cost` or `lambda`, and `gamma` for the
+#' kernels that have one. Other arguments of `train()`, such as `epsilon` or `class_weights`, go to
+#' the fitting function.
+#'
+#' @param model A string: `"svm"`, `"svr"`, `"krr"` or `"lm"`.
+#' @param kernel A string, as for [fit_svm()]. `"lm"` does not use it.
+#' @return A list that describes a custom model to caret.
+#' @examplesIf requireNamespace("caret", quietly = TRUE)
+#' set.seed(1)
+#' folds <- caret::trainControl("cv", number = 3)
+#' caret::train(Species ~ ., iris, method = caret_model("svm"), trControl = folds, tuneLength = 2)
+#' @export
+caret_model <- function(model, kernel = "radial") {
+  model <- check_choice(model, c("svm", "svr", "krr", "lm"))
+  kernel <- if (model == "lm") "linear" else check_choice(kernel, kernel_names[1:5])
+  strength <- if (model %in% c("svm", "svr")) "cost" else "lambda"
+  tuned <- c(strength, if (kernel != "linear") "gamma")
+  list(
+    label = paste0("karush::fit_", model),
+    library = "karush",
+    loop = NULL,
+    type = if (model == "svm") "Classification" else "Regression",
+    parameters = data.frame(parameter = tuned, class = "numeric", label = tuned),
+    grid = function(x, y, len = NULL, search = "grid") {
+      caret_grid(model, tuned, ncol(x), len, search)
+    },
+    fit = function(x, y, wts, param, lev, last, classProbs, ...) {
+      settings <- c(
+        as.list(param),
+        if (model != "lm") list(kernel = kernel),
+        if (model == "svm") list(probability = classProbs)
+      )
+      do.call(paste0("fit_", model), c(alist(x, y, wts), utils::modifyList(settings, list(...))))
+    },
+    predict = function(modelFit, newdata, submodels = NULL) predict(modelFit, newdata),
+    prob = if (model == "svm") {
+      function(modelFit, newdata, submodels = NULL) {
+        as.data.frame(predict(modelFit, newdata, type = "prob"))
+      }
+    },
+    levels = function(x) levels(x[["y"]]),
+    # caret wants the simplest models first.
+    sort = function(x) {
+      x[
+        order(x[[strength]] * if (strength == "cost") 1 else -1, x[[tuned[length(tuned)]]]),
+        ,
+        drop = FALSE
+      ]
+    }
+  )
+}
+# nolint end
+
+caret_grid <- function(model, tuned, n_columns, count, search) {
+  # Steps of a factor of 4, about the default.
+  steps <- function() {
+    if (search == "grid") seq_len(count) - ceiling(count / 2) else stats::runif(count, -3, 3)
+  }
+  values <- list(
+    cost = 4^(steps() + 0.5),
+    lambda = 10^steps() / if (model == "lm") 1 else 10,
+    gamma = 4^steps() / n_columns
+  )[tuned]
+  if (model == "lm" && search == "grid") {
+    values$lambda[1] <- 0
+  }
+  if (search == "grid") expand.grid(values, KEEP.OUT.ATTRS = FALSE) else as.data.frame(values)
+}

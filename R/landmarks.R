@@ -1,0 +1,112 @@
+# The approximation of Williams and Seeger (2001), "Using the Nystrom method to speed up kernel
+# machines". A row's features are its kernel values to some landmark rows, times a `map` that makes
+# the landmarks' own features reproduce their kernel matrix. A linear solver does the rest.
+
+has_landmarks <- function(model) !is.null(model[["landmarks"]])
+
+add_landmarks <- function(model, design, landmarks) {
+  if (is.null(landmarks)) {
+    return(model)
+  }
+  count <- check_number(landmarks, least = 1, most = 5000, whole = TRUE)
+  if (model$kernel$name %in% c("linear", "precomputed") || isFALSE(model$kernel$convex)) {
+    abort(
+      "argument",
+      "{.arg landmarks} needs a kernel that is positive semidefinite, and neither linear nor \\
+      precomputed."
+    )
+  }
+  check_table_size(
+    as.double(design$x$n) * min(count, design$x$n),
+    "The landmark features",
+    "Use fewer `landmarks`."
+  )
+  # Evenly spaced among the distinct rows, in the order of their keys.
+  ranks <- key_ranks(row_keys(model, design))
+  rows <- match(unique(ceiling((seq_len(count) - 0.5) * max(ranks) / count)), ranks)
+  x <- compact_predictors(predictor_rows(design$x, sort(rows)))
+  gram <- kernel_values(model$kernel, model$scaling, x, x, model$coding$names)
+  if (!all(is.finite(gram))) {
+    abort_overflow()
+  }
+  if (is.null(model$kernel$convex) && !is_semidefinite(as_products(gram), model)) {
+    abort(
+      "argument",
+      "{.arg landmarks} needs a kernel that is positive semidefinite, and this one is not."
+    )
+  }
+  model$kernel$convex <- TRUE
+
+  # Pivoting leaves out landmarks that add nothing to the others; chol() warns when it does so.
+  factor <- suppressWarnings(chol(gram, pivot = TRUE, tol = 1e-11 * max(diag(gram))))
+  kept <- seq_len(attr(factor, "rank"))
+  map <- matrix(0, nrow(gram), max(length(kept), 1))
+  if (length(kept) > 0) {
+    map[attr(factor, "pivot")[kept], ] <- backsolve(
+      factor[kept, kept, drop = FALSE],
+      diag(length(kept))
+    )
+  }
+  model$landmarks <- list(x = x, rows = design$rows[sort(rows)], map = map)
+  model
+}
+
+# The `kernel`, `scaling` and shape `x` of the linear problem.
+feature_problem <- function(model, x) {
+  p <- ncol(model$landmarks$map)
+  list(
+    kernel = new_kernel("linear", 1, 1, 0),
+    scaling = unit_scaling(p),
+    x = dense_predictors(list(), x$n, p)
+  )
+}
+
+landmark_values <- function(model, x) {
+  as_products(kernel_values(model$kernel, model$scaling, x, model$landmarks$x, model$coding$names))
+}
+
+# tcrossprod(a, b), by the tile product.
+row_products_of <- function(a, b) {
+  kernel_values(new_kernel("linear", 1, 1, 0), unit_scaling(a$p), a, b)
+}
+
+# The features of every row: in a matrix's rows, or `by_column` in its columns.
+landmark_features <- function(model, x, by_column = FALSE) {
+  map <- as_products(t(model$landmarks$map))
+  features <- if (by_column) matrix(0, map$n, x$n) else matrix(0, x$n, map$n)
+  for (rows in row_pieces(x$n, map$p)) {
+    values <- landmark_values(model, predictor_rows(x, rows))
+    if (by_column) {
+      features[, rows] <- row_products_of(map, values)
+    } else {
+      features[rows, ] <- row_products_of(values, map)
+    }
+    # R would let gigabytes of these pieces pile up beside so large a matrix.
+    if (length(features) > 2^27) gc(full = FALSE)
+  }
+  features
+}
+
+landmark_scores <- function(model, x) {
+  weights <- model$landmarks$map %*% model$w
+  by_row_pieces(x, nrow(weights), function(piece, rows) {
+    native(
+      ffi_linear_scores,
+      x = landmark_values(model, piece),
+      centers = numeric(nrow(weights)),
+      w = weights,
+      n_models = ncol(weights)
+    )
+  })
+}
+
+# For each problem, the squared lengths of w, of the w that the multipliers imply, and of their
+# difference.
+landmark_norms <- function(model, x) {
+  exact <- model
+  exact$landmarks <- NULL
+  exact$intercepts <- 0 * model$intercepts
+  exact$support$x <- predictor_rows(x, model$support$rows)
+  implied <- crossprod(model$landmarks$map, decision_values(exact, model$landmarks$x))
+  rbind(colSums(model$w^2), colSums(implied^2), colSums((model$w - implied)^2))
+}

@@ -1,0 +1,219 @@
+#' karush in other frameworks
+#'
+#' @section tidymodels:
+#' With karush loaded, `set_engine("karush")` works for `svm_rbf()`, `svm_poly()` and `svm_linear()`
+#' in both modes, and for `linear_reg()`. The engine takes case weights and sparse input. Arguments
+#' of the fitting function, such as `class_weights` or `control`, go in `set_engine()`.
+#'
+#' | parsnip | Meaning | Default |
+#' |---|---|---|
+#' | `cost` | `cost` | 1 |
+#' | `margin` | `epsilon`; not used in classification | 0.1 |
+#' | `rbf_sigma` | `gamma`, which is kernlab's `sigma` | 1 over the columns |
+#' | `degree`, `scale_factor` | kernlab's `(scale_factor * sum(x * z) + 1)^degree` | 1, 1 |
+#' | `penalty` | glmnet's ridge penalty, on standardised columns | 0 |
+#' | `mixture` | must be 0: there is no lasso | 0 |
+#'
+#' Classifiers get probabilities, as with kernlab. `set_engine("karush", probability = FALSE)` is
+#' quicker.
+#'
+#' @section caret:
+#' Give [caret_model()] as the `method` of `caret::train()`.
+#'
+#' @section broom:
+#' See [karush-tidiers].
+#'
+#' @section sandwich and lmtest:
+#' `sandwich::vcovHC()`, `sandwich::vcovCL()` and `lmtest::coeftest()` work on an unpenalised
+#' [fit_lm()] of full rank, and give the results of `lm()` for the same `type`. Name the `type` in
+#' `vcovCL()`: its default is `"HC1"` for class `lm` only, and `"HC0"` for every other class.
+#'
+#' @param x,y,weights,...,model,penalty,mixture,epsilon What parsnip passes to its engine,
+#'   `karush_engine()`: predictors, a response, weights, arguments of the fitting function, the
+#'   string `"svm"`, `"svr"` or `"lm"`, and numbers as above. There is no need to call it yourself.
+#' @return `karush_engine()` returns a karush model.
+#' @examplesIf requireNamespace("parsnip", quietly = TRUE)
+#' parsnip::svm_rbf(mode = "classification", cost = 2) |>
+#'   parsnip::set_engine("karush") |>
+#'   parsnip::fit(Species ~ ., iris) |>
+#'   predict(iris[c(1, 51, 101), ], type = "prob")
+#' @name karush-frameworks
+#' @export
+karush_engine <- function(
+  x,
+  y,
+  weights = NULL,
+  ...,
+  model,
+  epsilon = 0.1,
+  penalty = 0,
+  mixture = 0
+) {
+  if (
+    is.data.frame(x) &&
+      isNamespaceLoaded("sparsevctrs") &&
+      sparsevctrs::has_sparse_elements(x) &&
+      all(vapply(x, is.numeric, TRUE))
+  ) {
+    x <- sparsevctrs::coerce_to_sparse_matrix(x)
+  }
+  if (!is.null(weights)) {
+    weights <- as.double(unclass(weights))
+  }
+  model <- check_choice(model, c("svm", "svr", "lm"))
+  if (model == "lm") {
+    return(fit_as_glmnet(x, y, weights, penalty, mixture, ...))
+  }
+  settings <- c(list(...), if (model == "svr") list(epsilon = epsilon))
+  if (identical(settings[["kernel"]], "polynomial")) {
+    settings <- utils::modifyList(list(degree = 1, gamma = 1, coef0 = 1), settings)
+  }
+  do.call(paste0("fit_", model), c(alist(x, y, weights), settings))
+}
+
+# glmnet divides the loss by the total weight, and scales the columns and the response by standard
+# deviations that have that total as their divisor.
+fit_as_glmnet <- function(x, y, weights, penalty, mixture, ...) {
+  if (check_number(mixture) != 0) {
+    abort("argument", "This engine has no lasso, so {.arg mixture} must be 0.")
+  }
+  if (check_number(penalty, least = 0) == 0) {
+    return(fit_lm(x, y, weights, ...))
+  }
+  y <- numeric_response(one_per_row(y, NROW(x), "y"), "y", seq_len(NROW(x)))
+  total <- sum(weights %||% length(y))
+  divisor <- total - min(1, weights[weights > 0])
+  spread <- column_moments(dense_predictors(list(y), length(y), 1), weights)$sds *
+    sqrt(divisor / total)
+  fit_lm(
+    x,
+    y,
+    weights,
+    lambda = penalty * divisor / if (spread > 0) spread else 1,
+    scale = TRUE,
+    ...
+  )
+}
+
+register_with_parsnip_when_loaded <- function() {
+  if (isNamespaceLoaded("parsnip")) {
+    register_with_parsnip()
+  }
+  setHook(packageEvent("parsnip", "onLoad"), function(...) register_with_parsnip())
+}
+
+register_with_parsnip <- function() {
+  if ("karush" %in% parsnip::get_from_env("svm_rbf")$engine) {
+    return(invisible())
+  }
+  # parsnip's name for each argument, then ours, then the dials function that tunes it.
+  shared <- list(c("cost", "cost", "cost"), c("margin", "epsilon", "svm_margin"))
+  for (mode in c("classification", "regression")) {
+    task <- if (mode == "classification") {
+      list(model = "svm", probability = TRUE)
+    } else {
+      list(model = "svr")
+    }
+    register_engine(
+      "svm_rbf",
+      mode,
+      c(shared, list(c("rbf_sigma", "gamma", "rbf_sigma"))),
+      task,
+      "none"
+    )
+    register_engine(
+      "svm_poly",
+      mode,
+      c(
+        shared,
+        list(c("degree", "degree", "prod_degree"), c("scale_factor", "gamma", "scale_factor"))
+      ),
+      c(task, kernel = "polynomial"),
+      "none"
+    )
+    # With no indicators parsnip drops a formula's interactions, which a linear model would miss.
+    register_engine("svm_linear", mode, shared, c(task, kernel = "linear"), "one_hot")
+  }
+  register_engine(
+    "linear_reg",
+    "regression",
+    list(rep("penalty", 3), rep("mixture", 3)),
+    list(model = "lm"),
+    "traditional"
+  )
+}
+
+register_engine <- function(model, mode, arguments, defaults, indicators) {
+  parsnip::set_model_engine(model, mode, "karush")
+  parsnip::set_dependency(model, "karush", "karush", mode)
+  for (names in arguments) {
+    parsnip::set_model_arg(
+      model,
+      "karush",
+      names[1],
+      names[2],
+      list(pkg = "dials", fun = names[3]),
+      has_submodel = FALSE
+    )
+  }
+  parsnip::set_fit(
+    model,
+    mode,
+    "karush",
+    list(
+      interface = "data.frame",
+      protect = c("x", "y", "weights"),
+      func = c(pkg = "karush", fun = "karush_engine"),
+      defaults = defaults
+    )
+  )
+  parsnip::set_encoding(
+    model,
+    mode,
+    "karush",
+    list(
+      predictor_indicators = indicators,
+      compute_intercept = indicators == "traditional",
+      remove_intercept = TRUE,
+      allow_sparse_x = TRUE
+    )
+  )
+  predictions <- engine_predictions(model, mode)
+  for (type in names(predictions)) {
+    arguments <- c(
+      list(object = quote(object$fit), newdata = quote(new_data)),
+      predictions[[type]]$arguments
+    )
+    parsnip::set_pred(
+      model,
+      mode,
+      "karush",
+      type,
+      list(pre = NULL, post = predictions[[type]]$post, func = c(fun = "predict"), args = arguments)
+    )
+  }
+}
+
+engine_predictions <- function(model, mode) {
+  plain <- list(arguments = NULL, post = NULL)
+  if (mode == "classification") {
+    prob <- list(arguments = list(type = "prob"), post = function(values, object) {
+      as_tidy_table(as.data.frame(values))
+    })
+    return(list(class = plain, prob = prob, raw = plain))
+  }
+  interval <- function(kind) {
+    list(
+      arguments = list(interval = kind, level = quote(level)),
+      post = function(values, object) {
+        as_tidy_table(list(.pred_lower = values[, "lwr"], .pred_upper = values[, "upr"]))
+      }
+    )
+  }
+  c(
+    list(numeric = plain, raw = plain),
+    if (model == "linear_reg") {
+      list(conf_int = interval("confidence"), pred_int = interval("prediction"))
+    }
+  )
+}

@@ -1,0 +1,220 @@
+#' Tidy summaries of a model
+#'
+#' Methods for the generics that broom uses, with its column names.
+#'
+#' @param x A karush model or, for `tidy()`, a result of [cv_tune()].
+#' @param conf.int `TRUE` or `FALSE`: whether to add confidence limits, for least squares.
+#' @param conf.level A number between 0 and 1: the coverage of the limits.
+#' @param data The training data frame or matrix, or `NULL` for only the new columns.
+#' @param newdata A data frame or matrix to predict, in place of `data`.
+#' @param se_fit `TRUE` or `FALSE`: whether to add `.se.fit`, for least squares.
+#' @param interval A string: `"none"`, `"confidence"` or `"prediction"`, for least squares.
+#' @param ... Must be empty.
+#' @return A tibble.
+#'   * `tidy()`: a row for each coefficient, with `term` and `estimate`. Least squares adds
+#'     `std.error`, `statistic` and `p.value`, and many classes add `pair`.
+#'   * `glance()`: one row, with the certificate of [kkt()]. Over several problems the objectives
+#'     are summed and the other figures are the worst.
+#'   * `augment()`: the data with `.fitted` and, where the response is known, `.resid`. Least
+#'     squares adds `.hat`, `.sigma`, `.cooksd` and `.std.resid` on its training rows. A classifier
+#'     adds a `.prob_` column for each class, if it has probabilities.
+#' @examples
+#' fit <- fit_lm(mpg ~ wt + hp, mtcars)
+#' tidy(fit, conf.int = TRUE)
+#' glance(fit)
+#' head(augment(fit, mtcars))
+#' @name karush-tidiers
+NULL
+
+#' @importFrom generics tidy
+#' @export
+generics::tidy
+
+#' @importFrom generics glance
+#' @export
+generics::glance
+
+#' @importFrom generics augment
+#' @export
+generics::augment
+
+as_tidy_table <- function(columns) {
+  columns <- lapply(Filter(Negate(is.null), as.list(columns)), function(column) {
+    if (is.null(dim(column))) unname(column) else column
+  })
+  structure(
+    columns,
+    class = c("tbl_df", "tbl", "data.frame"),
+    row.names = .set_row_names(NROW(columns[[1]]))
+  )
+}
+
+#' @rdname karush-tidiers
+#' @export
+tidy.karush_lm <- function(x, conf.int = FALSE, conf.level = 0.95, ...) {
+  check_no_dots(...)
+  table <- summary(x)$coefficients
+  columns <- stats::setNames(
+    table_columns(table),
+    c("estimate", "std.error", "statistic", "p.value")[seq_len(ncol(table))]
+  )
+  limits <- if (check_flag(conf.int)) confint(x, level = conf.level)
+  as_tidy_table(c(
+    list(term = coefficient_names(x)),
+    columns,
+    list(conf.low = limits[, 1], conf.high = limits[, 2])
+  ))
+}
+
+#' @rdname karush-tidiers
+#' @export
+tidy.karush_kernel <- function(x, ...) {
+  check_no_dots(...)
+  table <- cbind(coef(x))
+  as_tidy_table(list(
+    pair = rep(colnames(table), each = nrow(table)),
+    term = rep(rownames(table), ncol(table)),
+    estimate = as.vector(table)
+  ))
+}
+
+#' @rdname karush-tidiers
+#' @export
+tidy.karush_tune <- function(x, ...) {
+  check_no_dots(...)
+  as_tidy_table(stats::setNames(x$results, sub("^std_error$", "std.error", names(x$results))))
+}
+
+#' @rdname karush-tidiers
+#' @export
+glance.karush_model <- function(x, ...) {
+  check_no_dots(...)
+  proof <- kkt(x)
+  as_tidy_table(c(
+    if (inherits(x, "karush_lm")) glance_lm(x),
+    list(nobs = nobs(x)),
+    if (inherits(x, "karush_support_vector")) list(support_vectors = length(x$support$rows)),
+    lapply(proof[certificate_figures[1:3]], sum),
+    lapply(proof[certificate_figures[-(1:3)]], max),
+    converged = all(proof$converged)
+  ))
+}
+
+glance_lm <- function(model) {
+  summary <- summary(model)
+  if (model$lambda > 0) {
+    return(list(r.squared = summary$r.squared, deviance = deviance(model)))
+  }
+  f <- summary$fstatistic %||% rep(NA_real_, 3)
+  c(
+    summary[c("r.squared", "adj.r.squared", "sigma")],
+    list(
+      statistic = f[1],
+      p.value = stats::pf(f[1], f[2], f[3], lower.tail = FALSE),
+      df = f[2],
+      logLik = as.double(logLik(model)),
+      AIC = stats::AIC(model),
+      BIC = stats::BIC(model),
+      deviance = deviance(model),
+      df.residual = summary$df[2]
+    )
+  )
+}
+
+#' @rdname karush-tidiers
+#' @export
+augment.karush_model <- function(
+  x,
+  data = NULL,
+  newdata = NULL,
+  se_fit = FALSE,
+  interval = "none",
+  conf.level = 0.95,
+  ...
+) {
+  check_no_dots(...)
+  model <- check_model(x)
+  model$na.action <- NULL
+  if (is.null(newdata) && !is.null(data)) {
+    if (NROW(data) == model$n_given) {
+      data <- take_rows(data, model$rows)
+    }
+    if (NROW(data) != length(model$rows)) {
+      abort("new_data", "{.arg data} must be the training data; give other rows as {.arg newdata}.")
+    }
+  }
+  table <- newdata %||% data
+  added <- list(.fitted = predict(model, newdata))
+  if (check_flag(se_fit) || !identical(interval, "none")) {
+    if (!inherits(model, "karush_lm")) {
+      abort("argument", "{.arg se_fit} and {.arg interval} apply only to {.fn fit_lm}.")
+    }
+    spread <- predict(model, newdata, se.fit = TRUE, interval = interval, level = conf.level)
+    limits <- if (is.matrix(spread$fit)) spread$fit
+    added <- c(
+      added,
+      list(.lower = limits[, "lwr"], .upper = limits[, "upr"], .se.fit = if (se_fit) spread$se.fit)
+    )
+  }
+  if (!is.null(model[["calibration"]]) && !is.null(table)) {
+    probabilities <- predict(model, table, type = "prob")
+    added <- c(
+      added,
+      stats::setNames(table_columns(probabilities), paste0(".prob_", colnames(probabilities)))
+    )
+  }
+  added <- c(
+    added,
+    if (is.null(newdata)) {
+      training_diagnostics(model)
+    } else {
+      list(.resid = new_residuals(model, newdata, added$.fitted))
+    }
+  )
+  names <- given_row_names(table)
+  kept <- if (!is.null(table)) {
+    as.list(as.data.frame(if (inherits(table, "Matrix")) as.matrix(table) else table))
+  }
+  as_tidy_table(c(
+    list(.rownames = if (is.character(names)) names),
+    kept[!names(kept) %in% names(added)],
+    added
+  ))
+}
+
+new_residuals <- function(model, newdata, fitted) {
+  layout <- model$layout
+  if (
+    is.numeric(fitted) &&
+      has_formula(layout) &&
+      is.data.frame(newdata) &&
+      all(layout$response_inputs %in% names(newdata))
+  ) {
+    as.double(evaluate_call(layout$response, newdata, layout$environment, "new_data")) - fitted
+  }
+}
+
+training_diagnostics <- function(model) {
+  columns <- list(.resid = residuals(model))
+  if (!inherits(model, "karush_lm") || model$lambda > 0) {
+    return(columns)
+  }
+  used <- used_rows(model$weights)
+  for_every_row <- function(values) {
+    if (is.null(used)) values else join_rows(values, numeric(sum(!used)), used)
+  }
+  standardised <- rstandard(model)
+  df <- df.residual(model)
+  c(
+    columns,
+    lapply(
+      FUN = for_every_row,
+      list(
+        .hat = hatvalues(model),
+        .sigma = sigma(model) * sqrt((df - standardised^2) / (df - 1)),
+        .cooksd = cooks.distance(model),
+        .std.resid = standardised
+      )
+    )
+  )
+}

@@ -1,0 +1,36 @@
+template:
+  bootstrap: 5
+
+reference:
+- title: Fit
+  contents: [fit_svm, fit_svr, fit_one_class, fit_lm, fit_krr, fit_control, karush-data]
+- title: Proof of optimality
+  contents: [kkt, multipliers, solver_path]
+- title: Use a model
+  contents:
+  - predict.karush_svm
+  - predict.karush_lm
+  - summary.karush_kernel
+  - summary.karush_lm
+  - coef.karush_kernel
+  - lm-inference
+  - karush-methods
+  - plot.karush_model
+- title: Large data
+  contents: [chunks]
+- title: Tune
+  contents: [cv_tune, plot.karush_tune]
+- title: Constrained problems
+  contents: [constrained_problem, minimize, kkt.karush_problem, plot.karush_solution]
+- title: Other frameworks
+  contents: [karush-frameworks, caret_model, karush-tidiers]
+- title: Tools
+  contents: [kernel_matrix, karush_build, karush-package]
+
+articles:
+- title: Guides
+  navbar: ~
+  contents: [karush, coming-from-e1071, large-data]
+- title: Lecture notes
+  navbar: Lecture notes
+  contents: [least-squares, duality-and-kkt, svm, svr-dual]
