@@ -116,6 +116,15 @@ check_table_size <- function(n_cells, what, advice) {
     infinite = TRUE,
     name = "karush.max_gb"
   )
+  if (needed > 0.05 && needed <= limit && !native(ffi_can_allocate, bytes = 8 * n_cells)) {
+    abort(
+      "too_large",
+      c(
+        "{what} would take {signif(needed, 3)} GB, which is more memory than R can get.",
+        i = "{advice}"
+      )
+    )
+  }
   if (needed > limit) {
     abort(
       "too_large",

@@ -153,6 +153,24 @@ learn_coding <- function(frame, contrasts, intercept) {
     )
   }
   built <- plan_terms(layout, described, contrasts, intercept)
+  widths <- vapply(
+    built,
+    function(term) {
+      prod(vapply(
+        described[term$variables],
+        function(one) max(length(one$levels), length(one$suffixes), 1),
+        0
+      ))
+    },
+    0
+  )
+  if (length(built) > 0) {
+    check_table_size(
+      max(n, 1000) * sum(widths),
+      "The model matrix",
+      "Use fewer levels or interactions, or give a sparse matrix as `x`."
+    )
+  }
   names <- as.list(layout$term_labels)
   scalable <- rep(TRUE, length(names))
   for (term in built) {
@@ -160,13 +178,6 @@ learn_coding <- function(frame, contrasts, intercept) {
     scalable[term$position] <- term$scalable
   }
   assign <- rep.int(seq_along(names), lengths(names))
-  if (length(built) > 0) {
-    check_table_size(
-      as.double(n) * (length(assign) - length(names)),
-      "The model matrix",
-      "Use fewer levels or interactions, or give a sparse matrix as `x`."
-    )
-  }
   list(
     p = length(assign),
     names = as.character(unlist(names)),

@@ -70,7 +70,7 @@ fit_krr.default <- function(
   model$response <- learn_response_scaling(design, scale)
   model <- add_landmarks(add_kernel(model, design, kernel, scale), design, landmarks)
   solve <- if (has_weights(model)) solve_primal_ridge else solve_dual_ridge
-  model <- solve(model, design, with_defaults(control, tol = 1e-8, max_iter = 10000))
+  model <- solve(model, design, with_defaults(control, tol = 1e-6, max_iter = 10000))
   warn_unless_converged(model$certificate, model$solver, "Try a larger {.arg lambda}.")
   model$fitted <- user_response(model, model$scores, model$offset)
   new_model(model, c("karush_krr", "karush_kernel"))

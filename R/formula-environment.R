@@ -9,6 +9,10 @@ portable_environment <- function(calls, inputs, env) {
   copy_objects(setdiff(needs$variables, inputs), needs$functions, env, list())
 }
 
+kept_objects <- function(env) {
+  if (identical(env, baseenv())) list() else as.list(env, all.names = TRUE)
+}
+
 # `copied` pairs the functions being copied with their new environments, so that recursion ends.
 copy_objects <- function(variables, functions, from, copied, to = new.env(parent = baseenv())) {
   for (name in c(functions, variables)) {

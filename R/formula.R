@@ -71,12 +71,15 @@ sum_layout <- function(right_side, dot) {
   added <- names(operands) == "+"
   operators <- vapply(operands, operator_of, "")
   constant <- !vapply(operands, is.language, TRUE)
-  special <- c("+", "-", "*", ":", "^", "/", "%in%", "(", "offset")
+  special <- c("+", "-", "*", ":", "^", "/", "%in%", "(")
   if (any(operators %in% special) || !all(unlist(operands[constant]) %in% 0:1)) {
     return(NULL)
   }
   intercept <- c(TRUE, (unlist(operands[constant]) == 1) == added[constant])
 
+  is_offset <- operators == "offset"
+  offsets <- unname(lapply(operands[is_offset], `[[`, 2))
+  constant <- constant | is_offset
   operands <- unname(operands[!constant])
   labels <- lapply(operands, variable_label)
   labels[labels == "."] <- list(dot)
@@ -95,11 +98,29 @@ sum_layout <- function(right_side, dot) {
     labels = labels[kept],
     calls = calls[kept],
     term_labels = labels[kept],
+    offsets = offsets,
     intercept = intercept[[length(intercept)]]
   )
 }
 
 general_layout <- function(formula, dot) {
+  dots <- vapply(
+    sum_operands(formula[[length(formula)]]),
+    function(operand) {
+      sum(all.names(operand) == ".") * (1 + "^" %in% all.names(operand))
+    },
+    0
+  )
+  if (length(dot)^min(max(dots), 2) > if (max(dots) > 1) 150^2 else 3000) {
+    abort(
+      "too_large",
+      c(
+        "A formula with interactions cannot take a {.code .} that stands for \\
+        {format_count(length(dot))} columns.",
+        i = "Add the products to {.arg data} and use a plain sum, or use a polynomial kernel."
+      )
+    )
+  }
   columns <- list2DF(stats::setNames(rep(list(logical()), length(dot)), dot))
   terms <- with_context(
     stats::terms(formula, data = columns),

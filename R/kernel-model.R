@@ -44,7 +44,7 @@ check_square <- function(frame) {
 # `products` is from training_products().
 add_convexity <- function(model, design, products) {
   model$kernel$convex <- model$kernel$convex %||%
-    remember(design$memo, "convex", model[c("kernel", "scaling")], is_semidefinite(products, model))
+    remember(design$memo, "convex", model[c("kernel", "scaling")], is_semidefinite(products))
   model
 }
 
@@ -104,6 +104,7 @@ predict_scores <- function(model, newdata) {
     return(unname(per_training_row(model, model$scores)))
   }
   design <- replay_design(model, newdata)
+  check_table_size(design$x$n * n_problems(model), "The scores", "Predict fewer rows at a time.")
   scores <- decision_values(model, design$x)
   scores[design$incomplete, ] <- NA
   scores

@@ -179,21 +179,23 @@ training_products <- function(model, design) {
 
 # Checks the user's kernel matrix, and returns whether it is positive semidefinite. Past 8,000 rows
 # finding out would cost far more than the fit, so it is not claimed.
-is_semidefinite <- function(products, model) {
+is_semidefinite <- function(products) {
   gram <- if (length(products$blocks) == 1) products$blocks[[1]] else predictor_matrix(products)
   probe <- sin(seq_len(products$n)^2)
   size <- max(abs(range(gram)))
   if (max(abs(gram %*% probe - crossprod(gram, probe))) > 1e-7 * size * sqrt(products$n)) {
     abort("data", "The kernel matrix of the training rows is not symmetric.")
   }
-  products$n <= 8000 &&
-    !is.null(native(
-      ffi_krr_fit,
-      n = products$n,
-      products = products,
-      y = numeric(products$n),
-      intercept = FALSE,
-      lambda = max(1e-12 * size * products$n, 1e-300),
-      kernel = native_kernel(model$kernel)
-    ))
+  products$n <= 8000 && !is.null(inverse_root(products, 1e-12 * size * products$n, inverse = FALSE))
+}
+
+# The inverse of the Cholesky factor of `products` plus a ridge, or NULL if there is no such factor.
+inverse_root <- function(products, ridge, inverse = TRUE) {
+  native(
+    ffi_inverse_root,
+    n = products$n,
+    products = products,
+    ridge = max(ridge, 1e-300),
+    inverse = inverse
+  )
 }

@@ -33,7 +33,7 @@
 #' coefficients and the data to doubles can cause. [fit_lm()] gives each solver's default.
 #'
 #' For [fit_krr()], `stationarity` is the most by which a residual differs from the one that its
-#' multiplier implies, in standard deviations of the response, and the default `tol` is 1e-8.
+#' multiplier implies, in standard deviations of the response, and the default `tol` is 1e-6.
 #'
 #' @param object A karush model. For a constrained problem see [kkt.karush_problem()].
 #' @param x,y The training predictors and response, as for the fit. If given, the figures are

@@ -29,24 +29,18 @@ add_landmarks <- function(model, design, landmarks) {
   if (!all(is.finite(gram))) {
     abort_overflow()
   }
-  if (is.null(model$kernel$convex) && !is_semidefinite(as_products(gram), model)) {
+  # The ridge is for landmarks that add nothing to the others.
+  gram_products <- as_products(gram)
+  map <- if (model$kernel$convex %||% is_semidefinite(gram_products)) {
+    inverse_root(gram_products, 1e-13 * nrow(gram) * max(diag(gram)))
+  }
+  if (is.null(map)) {
     abort(
       "argument",
       "{.arg landmarks} needs a kernel that is positive semidefinite, and this one is not."
     )
   }
   model$kernel$convex <- TRUE
-
-  # Pivoting leaves out landmarks that add nothing to the others; chol() warns when it does so.
-  factor <- suppressWarnings(chol(gram, pivot = TRUE, tol = 1e-11 * max(diag(gram))))
-  kept <- seq_len(attr(factor, "rank"))
-  map <- matrix(0, nrow(gram), max(length(kept), 1))
-  if (length(kept) > 0) {
-    map[attr(factor, "pivot")[kept], ] <- backsolve(
-      factor[kept, kept, drop = FALSE],
-      diag(length(kept))
-    )
-  }
   model$landmarks <- list(x = x, rows = design$rows[sort(rows)], map = map)
   model
 }

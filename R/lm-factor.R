@@ -102,7 +102,7 @@ solve_triangle <- function(factor, right, transpose) {
 # estimable.
 prediction_variance <- function(model, x) {
   factor <- model$factor
-  by_row_pieces(x, x$p, function(piece, rows) {
+  by_row_pieces(x, x$p * (1 + x$p / 100), function(piece, rows) {
     points <- t(predictor_matrix(piece))
     scaled <- ((points - factor$centers) * factor$scales)[factor$basis, , drop = FALSE]
     variance <- (model$intercept + colSums(solve_triangle(factor, scaled, TRUE)^2)) /

@@ -28,15 +28,18 @@ new_recipe <- function(input) {
     is.call,
     c(sum_operands(input$formula[[length(input$formula)]]), input$formula[[2]])
   )
-  kept <- portable_environment(unname(calls), NULL, env)
-  kept <- list2env(as.list(kept, all.names = TRUE), parent = baseenv())
+  kept <- kept_objects(portable_environment(unname(calls), NULL, env))
   for (name in c("weights", "subset")[vapply(recipe[c("weights", "subset")], is.call, TRUE)]) {
-    list2env(
-      as.list(portable_environment(list(recipe[[name]]), NULL, rlang::quo_get_env(input[[name]]))),
-      kept
+    kept <- c(
+      kept,
+      kept_objects(portable_environment(
+        list(recipe[[name]]),
+        NULL,
+        rlang::quo_get_env(input[[name]])
+      ))
     )
   }
-  environment(recipe$formula) <- kept
+  environment(recipe$formula) <- list2env(kept, parent = baseenv())
   recipe
 }
 

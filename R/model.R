@@ -21,7 +21,11 @@ model_call <- function(name, x, default_call) {
   call
 }
 
+# A model records the shape of its fields, so that damage is an error and never a wrong prediction.
+# Fields that others add are ignored, and so are the two that they rightly change.
 new_model <- function(fields, classes) {
+  checked <- setdiff(names(fields), c("call", "na.action"))
+  fields$shapes <- stats::setNames(native(ffi_field_shapes, fields = fields[checked]), checked)
   class(fields) <- c(classes, "karush_model")
   fields
 }
@@ -39,6 +43,14 @@ check_model <- function(object) {
         i = "Update karush."
       )
     )
+  }
+  shapes <- object[["shapes"]]
+  if (!is.integer(shapes) || is.null(names(shapes))) {
+    abort_damaged("shapes")
+  }
+  intact <- native(ffi_field_shapes, fields = .subset(object, names(shapes))) == shapes
+  if (!isTRUE(all(intact))) {
+    abort_damaged(names(shapes)[!(intact %in% TRUE)][1])
   }
   object
 }
@@ -125,12 +137,8 @@ user_frame <- function() {
 }
 
 formula_scope <- function(object, parent) {
-  kept <- object$layout$environment
-  if (identical(kept, baseenv())) {
-    parent
-  } else {
-    list2env(as.list(kept, all.names = TRUE), parent = parent)
-  }
+  kept <- kept_objects(object$layout$environment)
+  if (length(kept) == 0) parent else list2env(kept, parent = parent)
 }
 
 # nolint start: object_name_linter.

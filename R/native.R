@@ -44,7 +44,13 @@ abort_status <- function(status) {
   switch(
     status,
     NULL, # an interrupt is passed on as it came
-    abort("too_large", "There is not enough memory for this job."),
+    abort(
+      "too_large",
+      c(
+        "There is not enough memory for this job.",
+        i = "See {.code vignette(\"large-data\")} for methods that need less."
+      )
+    ),
     abort_overflow(),
     abort("numerical", "A matrix factorisation failed.")
   )

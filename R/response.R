@@ -88,6 +88,9 @@ check_weights <- function(weights, rows) {
       "{.arg weights} must not be negative, as they are in {rows_named(rows[weights < 0])}."
     )
   }
+  if (!is.finite(sum(weights))) {
+    abort("data", "{.arg weights} are too large to add up.")
+  }
   if (max(weights) == 0) {
     abort("data", "All {.arg weights} are zero.")
   }

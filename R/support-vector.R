@@ -120,6 +120,9 @@ solve_support_vectors <- function(model, design, control, certify = TRUE) {
     "The coefficients",
     "Use fewer classes."
   )
+  if (is.finite(model$cost) && !is.finite(sum(task$bounds))) {
+    abort_overflow()
+  }
   method <- choose_svm_method(model, task, solved_as$x)
   control <- svm_defaults(control, model, method, solved_as$x)
   products <- training_products(model, design)
@@ -182,8 +185,8 @@ check_separable <- function(model, endings) {
     abort(
       "not_separable",
       c(
-        "{.code cost = Inf} needs classes that can be separated, and with this kernel \\
-        {first_pair(model, endings == 'not_separable')} cannot.",
+        "{.code cost = Inf} needs classes that can be separated, and in this model the pair \\
+        {first_pair(model, endings == 'not_separable')} is not separable.",
         i = "Any margin is below a millionth of the data's size. Use a finite {.arg cost}."
       )
     )

@@ -64,7 +64,7 @@ entry of the gradient, with each column and the response centred and scaled to l
 coefficients and the data to doubles can cause. \code{\link[=fit_lm]{fit_lm()}} gives each solver's default.
 
 For \code{\link[=fit_krr]{fit_krr()}}, \code{stationarity} is the most by which a residual differs from the one that its
-multiplier implies, in standard deviations of the response, and the default \code{tol} is 1e-8.
+multiplier implies, in standard deviations of the response, and the default \code{tol} is 1e-6.
 }
 
 \examples{

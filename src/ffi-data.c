@@ -1,7 +1,7 @@
 /* Entry points that every model uses. */
 #include "ffi.h"
 
-#include "core/threads.h"
+#include "core/triangle.h"
 
 #include <limits.h>
 
@@ -17,6 +17,32 @@ SEXP instruction_sets_body(ffi_call *call) {
   ffi_put_integers(result, "threads", &call->control.threads, 1);
   UNPROTECT(1);
   return result;
+}
+
+SEXP can_allocate_body(ffi_call *call) {
+  return Rf_ScalarLogical(arena_could_take(ffi_number(call->arguments, "bytes")));
+}
+
+/* For `products` plus `ridge` times the identity, which is R'R: the inverse of R, or just TRUE
+ * unless `inverse`. NULL if that matrix is not positive definite. */
+SEXP inverse_root_body(ffi_call *call) {
+  const int n = ffi_count(call->arguments, "n", INT_MAX);
+  const data_matrix products = ffi_products(call, call->arguments, n);
+  const triangle factor = triangle_new(n, &call->memory);
+  const double ridge = ffi_number(call->arguments, "ridge");
+  ffi_check(call, STATUS_OK);
+  for (int i = 0; i < n; i++) {
+    memcpy(triangle_row(&factor, i), products.columns[i], sizeof(double) * n);
+    triangle_row(&factor, i)[i] += ridge;
+  }
+  const status outcome = triangle_cholesky(&factor, call->control.threads, &call->watch);
+  if (outcome == STATUS_LAPACK_FAILED) return R_NilValue;
+  ffi_check(call, outcome);
+  if (!ffi_count(call->arguments, "inverse", 1)) return Rf_ScalarLogical(TRUE);
+  SEXP inverse = PROTECT(Rf_allocMatrix(REALSXP, n, n));
+  ffi_check(call, triangle_invert(&factor, call->control.threads, &call->watch, REAL(inverse)));
+  UNPROTECT(1);
+  return inverse;
 }
 
 SEXP all_finite_body(ffi_call *call) {

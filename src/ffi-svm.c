@@ -155,7 +155,8 @@ SEXP svm_scores_body(ffi_call *call) {
     SEXP scaling = ffi_field(call->arguments, "scaling");
     support.vectors = ffi_matrix(call, spec, "x");
     n_vectors = support.vectors.n_rows;
-    ffi_require(support.vectors.n_columns == x.n_columns, "support");
+    ffi_require(support.vectors.n_columns == x.n_columns && data_is_finite(&support.vectors, 1),
+                "support");
     support.centers = ffi_doubles(scaling, "centers", x.n_columns);
     support.multipliers = ffi_doubles(scaling, "multipliers", x.n_columns);
   }

@@ -63,6 +63,9 @@ void ffi_put_path(SEXP list, const solver_path *path);
 /* Each name has a body, NAME_body, and is registered as ffi_NAME. */
 #define FFI_ENTRY_POINTS(X)                                                                        \
   X(instruction_sets)                                                                              \
+  X(field_shapes)                                                                                  \
+  X(can_allocate)                                                                                  \
+  X(inverse_root)                                                                                  \
   X(all_finite)                                                                                    \
   X(column_moments)                                                                                \
   X(linear_scores)                                                                                 \

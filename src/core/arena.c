@@ -3,6 +3,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #ifdef __linux__
 #include <sys/mman.h>
@@ -46,6 +47,19 @@ void *arena_take_raw(arena *memory, size_t count, size_t element_size) {
 void *arena_take(arena *memory, size_t count, size_t element_size) {
   void *start = arena_take_raw(memory, count, element_size);
   return start ? memset(start, 0, count * element_size) : NULL;
+}
+
+bool arena_could_take(double bytes) {
+#ifdef _SC_PHYS_PAGES
+  const double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+  if (installed > 0 && bytes > installed) return false;
+#endif
+  if (!(bytes >= 0 && bytes < PTRDIFF_MAX / 4.0)) return false;
+  void *volatile trial =
+      malloc((size_t)bytes + 1); /* volatile, or the compiler may skip the call */
+  const bool granted = trial != NULL;
+  free(trial);
+  return granted;
 }
 
 void arena_release(arena *memory) {

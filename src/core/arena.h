@@ -21,6 +21,9 @@ void *arena_take_raw(arena *memory, size_t count, size_t element_size);
 #define TAKE(memory, type, count) ((type *)arena_take(memory, count, sizeof(type)))
 #define TAKE_RAW(memory, type, count) ((type *)arena_take_raw(memory, count, sizeof(type)))
 
+/* Whether the machine has this much memory, and the process may ask for it. It touches none. */
+bool arena_could_take(double bytes);
+
 void arena_release(arena *memory);
 
 #endif

@@ -20,6 +20,7 @@ typedef struct {
   double epsilon;
   int n_groups;     /* 0, 1 or 2 */
   int second_group; /* the first variable of group 1; `size` if there is none */
+  bool twinned;     /* whether group 1 has the same rows and targets as group 0 */
   double sums[2];
   double unit;         /* of the KKT violation */
   bool unit_is_margin; /* then it is half the distance between the levels, and at least `unit` */

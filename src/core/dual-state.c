@@ -50,7 +50,6 @@ void dual_state_survey(dual_state *state) {
   const dual_problem *active = &state->active;
   state->violation = 0;
   state->n_free = 0;
-  double levels[2] = {0, 0};
   for (int group = 0; group < max_int(active->n_groups, 1); group++) {
     const int first = group ? active->second_group : 0;
     const int count = (group ? active->size : active->second_group) - first;
@@ -69,9 +68,9 @@ void dual_state_survey(dual_state *state) {
       *lowest = smaller(*lowest, 0);
     }
     state->violation = larger(*highest - *lowest, state->violation);
-    levels[group] = middle_of(*highest, *lowest);
+    state->levels[group] = middle_of(*highest, *lowest);
   }
-  state->unit = violation_unit(active, levels);
+  state->unit = violation_unit(active, state->levels);
 }
 
 static bool is_settled(const dual_state *state, int i) {
@@ -171,12 +170,15 @@ void dual_state_unshrink(dual_state *state, const kernel_engine *engine) {
 void dual_state_refresh(dual_state *state, const kernel_engine *engine) {
   const dual_problem *whole = state->whole;
   write_back(state);
+  const int n_rows = whole->twinned ? whole->second_group : whole->size;
+  const double *beta = state->whole_beta;
   int count = 0;
-  for (int i = 0; i < whole->size; i++) count = note_move(state, count, i, state->whole_beta[i]);
+  for (int i = 0; i < n_rows; i++)
+    count = note_move(state, count, i, whole->twinned ? beta[i] + beta[n_rows + i] : beta[i]);
   memcpy(state->whole_residual, whole->target, sizeof(double) * whole->size);
-  if (count > 0) {
-    expand_moves(state, engine, count, (row_list){whole->rows, whole->size});
-    simd()->axpy(-1, state->change, state->whole_residual, whole->size);
+  if (count > 0) expand_moves(state, engine, count, (row_list){whole->rows, n_rows});
+  for (int first = 0; count > 0 && first < whole->size; first += n_rows) {
+    simd()->axpy(-1, state->change, state->whole_residual + first, n_rows);
   }
   dual_state_activate_all(state);
 }

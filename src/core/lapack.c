@@ -33,24 +33,34 @@ static status finish(arena *scratch, int info) {
   return result;
 }
 
-status lapack_pivoted_qr(int n_rows, int n_columns, double *matrix, pivoted_qr *qr, arena *memory) {
+/* What dgeqp3 does, a panel at a time, so that an interrupt is seen between panels. */
+status lapack_pivoted_qr(int n_rows, int n_columns, double *matrix, pivoted_qr *qr, monitor *watch,
+                         arena *memory) {
   *qr = (pivoted_qr){n_rows, n_columns, NULL, TAKE(memory, double, n_columns),
                      TAKE(memory, int, n_columns)};
   qr->matrix = matrix;
-  if (memory->failed || (double)n_rows * n_columns > INT_MAX) return STATUS_NO_MEMORY;
-  if (n_rows == 0 || n_columns == 0) return STATUS_OK;
+  const double entries = (double)n_rows * n_columns;
+  if (memory->failed || entries > INT_MAX) return STATUS_NO_MEMORY;
+  const int one = 1, n_steps = min_int(n_rows, n_columns),
+            panel = (int)larger(1, smaller(32, 2e8 / (entries + 1)));
   arena scratch = {0};
-  double wanted = 0;
-  int info = 0, length = 0;
-  F77_CALL(dgeqp3)
-  (&n_rows, &n_columns, matrix, &n_rows, qr->pivots, qr->tau, &wanted, &QUERY, &info);
-  double *work = take_work(&scratch, wanted, info, &length);
-  if (work) {
-    F77_CALL(dgeqp3)
-    (&n_rows, &n_columns, matrix, &n_rows, qr->pivots, qr->tau, work, &length, &info);
+  double *norms = TAKE(&scratch, double, 2 * (size_t)n_columns),
+         *auxiliary = TAKE(&scratch, double, panel);
+  double *updates = TAKE(&scratch, double, (size_t)n_columns *panel);
+  for (ptrdiff_t j = 0; j < n_columns && !scratch.failed; j++) {
+    qr->pivots[j] = (int)j;
+    norms[j] = norms[j + n_columns] =
+        n_rows > 0 ? F77_CALL(dnrm2)(&n_rows, matrix + j * n_rows, &one) : 0;
   }
-  for (int j = 0; j < n_columns; j++) qr->pivots[j]--;
-  return finish(&scratch, info);
+  for (int done = 0, factored = 0; done < n_steps && !scratch.failed && !monitor_interrupted(watch);
+       done += factored) {
+    int rows = n_rows, left = n_columns - done, wanted = min_int(panel, n_steps - done);
+    F77_CALL(dlaqps)
+    (&rows, &left, &done, &wanted, &factored, matrix + (ptrdiff_t)done * n_rows, &rows,
+     qr->pivots + done, qr->tau + done, norms + done, norms + n_columns + done, auxiliary, updates,
+     &left);
+  }
+  return monitor_status(watch, finish(&scratch, 0));
 }
 
 status lapack_apply_q(const pivoted_qr *qr, double *x) {
@@ -61,12 +71,6 @@ status lapack_apply_q(const pivoted_qr *qr, double *x) {
   F77_CALL(dorm2r)
   ("L", "N", &qr->n_rows, &one, &n_reflectors, qr->matrix, &qr->n_rows, qr->tau, x, &qr->n_rows,
    &work, &info FCONE FCONE);
-  return info == 0 ? STATUS_OK : STATUS_LAPACK_FAILED;
-}
-
-status lapack_invert_triangle(int size, double *matrix) {
-  int info = 0;
-  if (size > 0) F77_CALL(dtrtri)("U", "N", &size, matrix, &size, &info FCONE FCONE);
   return info == 0 ? STATUS_OK : STATUS_LAPACK_FAILED;
 }
 

@@ -4,7 +4,7 @@
 #define KARUSH_LAPACK_H
 
 #include "arena.h"
-#include "common.h"
+#include "monitor.h"
 
 /* Overwrites the lower triangle with L, where A = L L'. False if A is not positive definite. */
 bool lapack_cholesky(int size, double *matrix, int stride);
@@ -17,13 +17,11 @@ typedef struct {
 } pivoted_qr;
 
 /* Factors `matrix` in place. */
-status lapack_pivoted_qr(int n_rows, int n_columns, double *matrix, pivoted_qr *qr, arena *memory);
+status lapack_pivoted_qr(int n_rows, int n_columns, double *matrix, pivoted_qr *qr, monitor *watch,
+                         arena *memory);
 
 /* x = Q x. */
 status lapack_apply_q(const pivoted_qr *qr, double *x);
-
-/* Inverts an upper triangle in place. */
-status lapack_invert_triangle(int size, double *matrix);
 
 /* Of a square matrix, which is destroyed: the singular values, and the left vectors as columns. */
 status lapack_svd(int size, double *matrix, double *values, double *left);

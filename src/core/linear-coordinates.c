@@ -77,6 +77,7 @@ static void sweep(coordinate_run *run) {
   run->n_active = 0;
   run->violation = 0;
   for (int position = 0; position < count; position++) {
+    if (position % 4096 == 4095 && monitor_interrupted(run->problem->control->watch)) return;
     if (position + 8 < count) {
       __builtin_prefetch(run->coordinates + run->order[position + 8]);
       prefetch_row(run->coordinates + run->order[position + 3]);

@@ -166,7 +166,7 @@ static status reveal_rank(const direct_run *run, int n_rows, double *matrix, con
   for (int j = 0; j < p; j++)
     sizes[j] = scales[j] > 0 ? 1 / (scales[j] * run->problem->units[j]) : 1;
   return ls_factor_reveal_rank(n_rows, p, matrix, noise, sizes, &run->solution->factor,
-                               run->memory);
+                               run->control, run->memory);
 }
 
 /* Returns STATUS_LAPACK_FAILED if the normal equation would lose accuracy. */

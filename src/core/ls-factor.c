@@ -17,18 +17,17 @@ ls_factor ls_factor_full_rank(triangle factor, arena *memory) {
 /* Expresses the dependent columns in the basis. Shares that rounding could explain become exactly
  * zero: the search for the least norm would otherwise exploit them where units differ widely. */
 static status find_dependence(const pivoted_qr *qr, const double *noise, ls_factor *factor,
-                              arena *memory) {
+                              const solver_control *control, arena *memory) {
   const ptrdiff_t rank = factor->basis.size, n_dependent = factor->n_columns - rank;
   if (n_dependent == 0) return STATUS_OK;
   double *inverse = TAKE(memory, double, rank *rank), *doubt = TAKE(memory, double, rank);
   factor->dependence = TAKE(memory, double, rank *n_dependent);
   if (memory->failed) return STATUS_NO_MEMORY;
-  for (ptrdiff_t j = 0; j < rank; j++) {
-    for (ptrdiff_t i = 0; i <= j; i++) inverse[i + j * rank] = qr->matrix[i + j * qr->n_rows];
-  }
-  const status outcome = lapack_invert_triangle((int)rank, inverse);
+  const status outcome = triangle_invert(&factor->basis, control->threads, control->watch, inverse);
+  /* The basis has the columns' own sizes, and the QR factor has them in units of their noise. */
+  for (ptrdiff_t k = 0; k < rank * rank; k++) inverse[k] *= noise[qr->pivots[k % rank]];
   for (ptrdiff_t k = 0; k < rank * rank; k++) doubt[k % rank] += inverse[k] * inverse[k];
-  for (ptrdiff_t d = 0; d < n_dependent; d++) {
+  for (ptrdiff_t d = 0; d < n_dependent && !monitor_interrupted(control->watch); d++) {
     double *shares = factor->dependence + d * rank;
     const double *column = qr->matrix + (rank + d) * qr->n_rows;
     for (int j = 0; j < rank; j++) simd()->axpy(column[j], inverse + j * rank, shares, j + 1);
@@ -57,7 +56,8 @@ static int by_falling_key(const void *a, const void *b) {
 /* The least-norm solution of M v = (basic solution) comes from the QR factors of M', cut down to
  * the columns in some dependence. Sorting its rows by size keeps QR accurate when units differ:
  * Cox and Higham (1998), "Stability of Householder QR factorization for weighted least squares". */
-static status factor_ties(const double *sizes, ls_factor *factor, arena *memory) {
+static status factor_ties(const double *sizes, ls_factor *factor, const solver_control *control,
+                          arena *memory) {
   const int rank = factor->basis.size, p = factor->n_columns;
   keyed_item *rows = TAKE(memory, keyed_item, p);
   factor->tied = TAKE(memory, int, p);
@@ -88,16 +88,17 @@ static status factor_ties(const double *sizes, ls_factor *factor, arena *memory)
           share_of(factor, factor->tied_basis[i], rows[k].item) * factor->tied_sizes[k];
     }
   }
-  return lapack_pivoted_qr(count, n_basis, matrix, &factor->ties, memory);
+  return lapack_pivoted_qr(count, n_basis, matrix, &factor->ties, control->watch, memory);
 }
 
 status ls_factor_reveal_rank(int n_rows, int n_columns, double *matrix, const double *noise,
-                             const double *sizes, ls_factor *factor, arena *memory) {
+                             const double *sizes, ls_factor *factor, const solver_control *control,
+                             arena *memory) {
   for (ptrdiff_t j = 0; j < n_columns; j++) {
     simd()->standardise(matrix + j * n_rows, 0, 1 / noise[j], NULL, n_rows, matrix + j * n_rows);
   }
   pivoted_qr qr;
-  status outcome = lapack_pivoted_qr(n_rows, n_columns, matrix, &qr, memory);
+  status outcome = lapack_pivoted_qr(n_rows, n_columns, matrix, &qr, control->watch, memory);
   if (outcome != STATUS_OK) return outcome;
   const int most = min_int(n_rows, n_columns);
   int rank = 0;
@@ -111,8 +112,8 @@ status ls_factor_reveal_rank(int n_rows, int n_columns, double *matrix, const do
     for (int i = 0; i <= j; i++)
       triangle_row(&factor->basis, i)[j] = matrix[i + j * n_rows] * noise[qr.pivots[j]];
   }
-  outcome = find_dependence(&qr, noise, factor, memory);
-  return outcome == STATUS_OK ? factor_ties(sizes, factor, memory) : outcome;
+  outcome = find_dependence(&qr, noise, factor, control, memory);
+  return outcome == STATUS_OK ? factor_ties(sizes, factor, control, memory) : outcome;
 }
 
 status ls_factor_use_svd(ls_factor *factor, arena *memory) {

@@ -27,7 +27,8 @@ ls_factor ls_factor_full_rank(triangle factor, arena *memory);
  * column j: a column that is within rounding of the span of others depends on them. Among equally
  * good solutions v, the factor gives the one with the least sum (v / sizes)^2. */
 status ls_factor_reveal_rank(int n_rows, int n_columns, double *matrix, const double *noise,
-                             const double *sizes, ls_factor *factor, arena *memory);
+                             const double *sizes, ls_factor *factor, const solver_control *control,
+                             arena *memory);
 
 /* Makes the factor solve through the singular value decomposition. */
 status ls_factor_use_svd(ls_factor *factor, arena *memory);

@@ -32,6 +32,7 @@ task_problem nu_problem(const task_problem *ordinary, double nu, double kernel_b
   }
   const double total = nu_total(from, nu);
   dual.n_groups = 2;
+  dual.twinned = regression;
   dual.sums[0] = -total / 2;
   dual.sums[1] = total / 2;
   dual.unit_is_margin = !regression;

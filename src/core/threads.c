@@ -26,7 +26,8 @@ void threads_run(int threads, int n_pieces, double operations, piece_function *r
   const double worth_sharing = 4e5;
   if (threads > 1 && n_pieces > 1 && operations > worth_sharing) {
 #ifdef _OPENMP
-#pragma omp parallel for num_threads(threads) schedule(dynamic, 1 + n_pieces / (64 * threads))
+#pragma omp parallel for num_threads(threads)                                                      \
+    schedule(dynamic, min_int(8, 1 + n_pieces / (64 * threads)))
     for (int piece = 0; piece < n_pieces; piece++) run(context, piece, omp_get_thread_num());
     return;
 #endif

@@ -133,12 +133,39 @@ void triangle_solve_transposed(const triangle *factor, double *x) {
   }
 }
 
-void triangle_solve_both(const triangle *factor, double *x) {
-  triangle_solve_transposed(factor, x);
+static void solve_upwards(const triangle *factor, double *x) {
   for (int k = factor->size - 1; k >= 0; k--) {
     const double *row = triangle_row(factor, k);
     x[k] = (x[k] - simd()->dot(row + k + 1, x + k + 1, factor->size - k - 1)) / row[k];
   }
+}
+
+void triangle_solve_both(const triangle *factor, double *x) {
+  triangle_solve_transposed(factor, x);
+  solve_upwards(factor, x);
+}
+
+typedef struct {
+  const triangle *factor;
+  monitor *watch;
+  double *inverse;
+} inversion;
+
+static void invert_column(void *context, int j, int thread) {
+  (void)thread;
+  const inversion *job = context;
+  const ptrdiff_t size = job->factor->size;
+  const triangle corner = triangle_part(job->factor, 0, j + 1);
+  double *column = memset(job->inverse + j * size, 0, sizeof(double) * size);
+  column[j] = 1;
+  if (!monitor_interrupted(job->watch)) solve_upwards(&corner, column);
+}
+
+status triangle_invert(const triangle *factor, int threads, monitor *watch, double *inverse) {
+  inversion job = {factor, watch, NULL};
+  job.inverse = inverse;
+  threads_run(threads, factor->size, pow(factor->size, 3), invert_column, &job);
+  return monitor_status(watch, STATUS_OK);
 }
 
 double triangle_inverse_norm(const triangle *factor, const double *sizes, double *scratch) {

@@ -41,6 +41,9 @@ void triangle_solve_transposed(const triangle *factor, double *x);
 /* x = (R'R)^-1 x. */
 void triangle_solve_both(const triangle *factor, double *x);
 
+/* R^-1, column by column, with zeros below the diagonal. */
+status triangle_invert(const triangle *factor, int threads, monitor *watch, double *inverse);
+
 /* An estimate of the largest eigenvalue of D (R'R)^-1 D, where D = diag(sizes); infinite if R is
  * singular. `scratch` has the triangle's size. */
 double triangle_inverse_norm(const triangle *factor, const double *sizes, double *scratch);

@@ -91,6 +91,7 @@ bool working_set_load(working_set *set, dual_state *state, const kernel_engine *
     }
     fill_kernel(set, state, engine);
   }
+  /* Only differences within a group matter, and float could not hold them beside a large level. */
   dual_block *block = &set->block;
   block->epsilon = active->epsilon;
   block->n_groups = max_int(active->n_groups, 1);
@@ -99,7 +100,7 @@ bool working_set_load(working_set *set, dual_state *state, const kernel_engine *
     block->beta[k] = state->beta[i];
     block->lower[k] = active->lower[i];
     block->upper[k] = active->upper[i];
-    block->residual[k] = state->residual[i];
+    block->residual[k] = state->residual[i] - state->levels[group_of(active, i)];
     block->group[k] = group_of(active, i);
   }
   /* With no intercept the sum is unconstrained. A variable that is always free, with a zero kernel
@@ -108,7 +109,7 @@ bool working_set_load(working_set *set, dual_state *state, const kernel_engine *
   block->beta[last] = 1e300;
   block->lower[last] = 0;
   block->upper[last] = INFINITY;
-  block->residual[last] = active->epsilon;
+  block->residual[last] = active->epsilon - state->levels[0];
   block->group[last] = 0;
   return true;
 }

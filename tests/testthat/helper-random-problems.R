@@ -110,7 +110,7 @@ passes_ridge_check <- function(a, table, target, error, unit, gram, x, w) {
     rounding <- 1e-14 * max(abs(gram) %*% abs(beta))
     constant <- c(target - error - gram %*% beta, if (!a$intercept) 0)
     return(
-      max(abs(error - table$alpha / a$weights), diff(range(constant))) <= 2e-8 * unit + rounding
+      max(abs(error - table$alpha / a$weights), diff(range(constant))) <= 1.01e-6 * unit + rounding
     )
   }
   lengths <- sqrt(colSums(a$weights * x^2) + a$lambda)
@@ -150,6 +150,10 @@ passes_dual_check <- function(a, table, target, error, unit, gram, x, w) {
   }
   expansion <- drop(gram %*% beta)
   rounding <- 1e-15 * max(abs(gram) %*% abs(beta)) + 1e-13
+  # The sigmoid's argument is a sum that rounds too, and between long rows it can cancel entirely.
+  if (a$kernel == "sigmoid") {
+    rounding <- rounding + 1e-16 * max(rowSums(x^2)) * max(abs(beta))
+  }
   gain <- (error - ifelse(beta >= 0, epsilon, -epsilon))[beta < upper]
   loss <- (error + ifelse(beta <= 0, epsilon, -epsilon))[beta > lower]
   primal <- sum(beta * expansion) / 2 + penalty

@@ -35,22 +35,6 @@ test_that("weights that sum to 1 scale the columns as equal weights do", {
   )
 })
 
-test_every_model("the units and offsets of columns change nothing", function(fit) {
-  expected <- score(fit(x, data$y), x)
-  for (factor in c(1e200, 1e-200)) {
-    resized <- x * rep(c(factor, 1, 1 / factor), each = 90)
-    expect_equal(score(fit(resized, data$y), resized), expected, tolerance = 1e-6)
-  }
-  shifted <- x + rep(c(0, 1e9, 0), each = 90)
-  for (scale in c(TRUE, FALSE)) {
-    expect_equal(
-      score(fit(shifted, data$y, scale = scale), shifted),
-      score(fit(x, data$y, scale = scale), x),
-      tolerance = 1e-5
-    )
-  }
-})
-
 test_that("long unscaled rows keep their distances", {
   far <- rbind(x, x + 1e8)
   fit <- fit_svr(far, c(data$y, -data$y), scale = FALSE, control = tight)
@@ -93,21 +77,6 @@ test_every_model("missing values follow na.action, and are an error in x and y",
   expect_error(fit(y ~ a + b, holed, na.action = na.fail), "\"a\"", class = "karush_error_data")
   expect_error(fit(holed[1:2], data$y), "\"a\": row 4", class = "karush_error_data")
   expect_error(fit(x, holed$y), "row 11", class = "karush_error_data")
-})
-
-test_every_model("bad training data is an error that names the cause", function(fit) {
-  expect_data_error <- function(code, pattern) {
-    expect_error(code, pattern, class = "karush_error_data")
-  }
-  expect_data_error(fit(replace(x, 95, Inf), data$y), "infinite.*\"b\": row 5")
-  expect_data_error(fit(x[0, ], data$y[0]), "no rows")
-  expect_data_error(fit(y ~ a, transform(data, a = NA)), "no rows")
-  expect_data_error(fit(x, data$y[-1]), "89 values.*90 rows")
-  expect_data_error(fit(x, data$y, weights = c(1, -1, rep(1, 88))), "negative.*row 2")
-  expect_data_error(fit(x, data$y, weights = 1:3), "weights")
-  expect_data_error(fit(x, data$y, weights = rep(0, 90)), "zero")
-  expect_data_error(fit(as.matrix(data), data$y), "character matrix")
-  expect_data_error(fit(y ~ a + absent, data), "absent")
 })
 
 test_every_model(

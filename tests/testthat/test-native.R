@@ -14,46 +14,91 @@ test_that("the number of threads does not change a result", {
   expect_identical(fits(1), fits(2))
 })
 
-test_that("a long fit can be interrupted, and R works afterwards", {
+test_that("long work of every kind answers an interrupt, and R works afterwards", {
   skip_on_cran()
   skip_on_os("windows")
   skip_if_not_installed("callr")
   session <- callr::r_session$new()
   withr::defer(session$close())
-  session$run(function() requireNamespace("karush"))
-  for (classes in c(2, 4)) {
+  session$run(function() {
+    library(karush)
+    x <- matrix(stats::rnorm(1e6), ncol = 10)
+    list2env(
+      list(x = x, y = stats::rnorm(1e5), rough = fit_svr(x[1:4000, ], x[4000:1, 1])),
+      globalenv()
+    )
+    NULL
+  })
+  jobs <- alist(
+    fit_svm(x, y > 0, cost = 1e4),
+    fit_svm(x, sign(round(y)), cost = 1e4),
+    fit_svm(x, seq_along(y) %% 5, cost = 1e4),
+    fit_krr(x[1:9000, ], y[1:9000]),
+    predict(rough, x),
+    cv_tune(fit_svr, x, y),
+    fit_svm(x[1:2e4, ], y[1:2e4] > 0, landmarks = 400),
+    fit_lm(matrix(x, 1000), y[1:1000], solver = "qr"),
+    fit_lm(x, y, solver = "gd", control = fit_control(step = 1e-15, max_iter = Inf))
+  )
+  for (job in jobs) {
     session$call(
-      function(classes) {
-        x <- matrix(stats::rnorm(1e6), ncol = 10)
+      function(job) {
         tryCatch(
-          karush::fit_svm(x, seq_len(nrow(x)) %% classes, cost = 1e4),
+          repeat {
+            suppressWarnings(eval(job, globalenv()))
+          },
           interrupt = function(condition) "stopped"
         )
       },
-      list(classes)
+      list(as.expression(job))
     )
-    Sys.sleep(0.7)
+    Sys.sleep(0.4)
     session$interrupt()
-    expect_identical(session$poll_process(20000), "ready")
+    expect_identical(session$poll_process(60000), "ready")
     expect_identical(session$read()$result, "stopped")
   }
-  expect_true(session$run(function() {
-    all(karush::kkt(karush::fit_svm(Species ~ ., iris))$converged)
-  }))
+  expect_true(session$run(function() all(kkt(fit_svm(Species ~ ., iris))$converged)))
 })
 
-test_that("a model whose vectors were cut short is refused before it is read", {
-  fit <- fit_svm(Species ~ ., iris)
-  for (field in list(
-    c("support", "beta"),
-    c("support", "classes"),
-    c("scaling", "centers"),
-    "intercepts"
-  )) {
-    damaged <- fit
-    damaged[[field]] <- damaged[[field]][-1]
-    expect_error(predict(damaged, iris), field[length(field)], class = "karush_error_model")
+test_that("max_time returns the model so far, with a gap that bounds its error", {
+  data <- random_data(3000, 5)
+  for (kernel in c("radial", "linear")) {
+    expect_warning(
+      fit <- fit_svr(
+        data$x,
+        data$y,
+        kernel = kernel,
+        cost = 10,
+        control = fit_control(max_time = 1e-9)
+      ),
+      "gap.*max_time",
+      class = "karush_warning_not_converged"
+    )
+    optimum <- kkt(fit_svr(data$x, data$y, kernel = kernel, cost = 10))$primal
+    expect_true(kkt(fit)$dual <= optimum && optimum <= kkt(fit)$primal)
   }
+})
+
+test_that("fits work in forked children after a threaded fit, and leave the seed alone", {
+  skip_on_os("windows")
+  data <- random_data(3000, 8, classes = 4)
+  fit_all <- function(k) {
+    lapply(
+      FUN = coef,
+      list(
+        fit_svm(data$x, data$class, probability = TRUE),
+        fit_svr(data$x, data$y, landmarks = 20),
+        fit_lm(data$x, data$y),
+        fit_krr(data$x[1:300, ], data$y[1:300]),
+        fit_one_class(data$x)
+      )
+    )
+  }
+  withr::local_seed(1)
+  before <- .Random.seed
+  in_parent <- fit_all()
+  expect_identical(.Random.seed, before)
+  expect_identical(parallel::mclapply(1:2, fit_all, mc.cores = 2), list(in_parent, in_parent))
 })
 
 test_that("values past the range of a double are an error", {

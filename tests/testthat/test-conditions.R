@@ -1,0 +1,52 @@
+test_that("messages name the cause and the remedy", {
+  line <- fit_lm(mpg ~ wt + factor(cyl), mtcars)
+  calls <- alist(
+    fit_svm(Species ~ ., iris, C = 100),
+    fit_svm(Species ~ ., iris, cost = NA),
+    fit_svm(Species ~ ., iris, kernel = "rbf"),
+    fit_svr(mpg ~ ., mtcars, epsilon = -1),
+    fit_svr(Species ~ ., iris),
+    fit_svm(mpg ~ ., mtcars),
+    fit_svm(Species ~ ., iris[1:50, ]),
+    fit_svm(as.matrix(iris), iris$Species),
+    fit_svr(airquality[2:3], airquality$Temp),
+    fit_lm(mpg ~ log(am), mtcars),
+    fit_lm(mpg ~ wt, mtcars, weights = -am),
+    fit_lm(mpg ~ wt, mtcars[0, ]),
+    fit_lm(mtcars[-1], 1:3),
+    fit_lm(mpg ~ wt + I(2 * wt), mtcars),
+    fit_lm(dist ~ speed, cars, solver = "gd", control = fit_control(step = 1)),
+    fit_svm(Species ~ ., iris, kernel = "linear", cost = Inf),
+    fit_svm(am ~ wt, mtcars, nu = 0.95),
+    fit_svr(y ~ id, data.frame(y = 1:5000, id = paste0("row", 1:5000))),
+    fit_svm(1:5000, 1:5000),
+    fit_krr(1:1e5, 1:1e5),
+    fit_lm(V1 ~ .^2, as.data.frame(diag(300))),
+    predict(line, mtcars["cyl"]),
+    predict(line, data.frame(wt = 3, cyl = 5)),
+    predict(line, data.frame(wt = "3", cyl = 4)),
+    predict(line, new_data = mtcars),
+    predict(replace(line, "w", 1), mtcars),
+    predict(replace(line, "format_version", 99L), mtcars)
+  )
+  withr::local_options(cli.condition_width = Inf, cli.condition_unicode_bullets = FALSE)
+  describe <- function(call) {
+    condition <- tryCatch(eval(call), condition = identity)
+    c(
+      deparse1(call),
+      paste0("  ", c(class(condition)[1], gsub("\\s+", " ", conditionMessage(condition))))
+    )
+  }
+  expect_snapshot_output(writeLines(unlist(lapply(calls, describe))))
+})
+
+test_that("a request beyond the memory that R can get is refused before it is allocated", {
+  withr::local_options(karush.max_gb = Inf)
+  expect_error(
+    fit_krr(1:2e6, sin(1:2e6)),
+    "more memory.*landmarks",
+    class = "karush_error_too_large"
+  )
+  levels <- data.frame(y = 1:2000, a = factor(1:1000), b = factor(1:1000), c = factor(1:1000))
+  expect_error(fit_lm(y ~ a * b * c, levels), "model matrix", class = "karush_error_too_large")
+})

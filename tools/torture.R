@@ -1,0 +1,32 @@
+# Makes every kind of compiled call with a garbage collection at each allocation, and compares the
+# results with those of an ordinary run. Only the calls are tortured, since R code would take hours.
+library(karush)
+source("tests/testthat/helper-saved-models.R")
+run_all <- function() {
+  set.seed(1)
+  models <- one_of_each_model()
+  list(
+    lapply(models, function(model) lapply(model_outputs[1:5], function(output) output(model))),
+    kkt(models$lm, mtcars),
+    cv_tune(fit_svm, am ~ wt, mtcars, grid = list(cost = 1:2), folds = 2)$results
+  )
+}
+expected <- run_all()
+
+seen <- character()
+plain <- karush:::native
+tortured <- function(entry, ...) {
+  arguments <- list(entry, ...)
+  seen <<- c(seen, entry$name)
+  if (sum(seen == entry$name) <= 6) {
+    gctorture(TRUE)
+  }
+  on.exit(gctorture(FALSE))
+  do.call(plain, arguments, quote = TRUE)
+}
+utils::assignInNamespace("native", tortured, "karush")
+invisible(karush_build())
+invisible(karush:::check_table_size(1e7, "", ""))
+stopifnot(identical(run_all(), expected))
+stopifnot(setequal(seen, names(getDLLRegisteredRoutines("karush")$.Call)))
+cat("Every one of", length(unique(seen)), "entry points gave the same results under torture.\n")
