@@ -57,6 +57,9 @@ fit_control <- function(
 }
 
 check_threads <- function(threads) {
+  if (identical(threads, 2)) {
+    return(threads) # the default, on the path of every compiled call
+  }
   min(check_number(threads, least = 1, whole = TRUE), 1024)
 }
 
@@ -66,12 +69,14 @@ local_control <- function(control, uses = NULL, frame = parent.frame()) {
   if (!inherits(control, "karush_control")) {
     abort_argument("control", "a result of `fit_control()`", control)
   }
-  for (setting in setdiff(c("step", "start", "batch_size"), uses)) {
-    if (!is.null(control[[setting]])) {
+  for (setting in c("step", "start", "batch_size")) {
+    if (!is.null(control[[setting]]) && !setting %in% uses) {
       abort("argument", "{.arg control} sets {.arg {setting}}, which this solver does not use.")
     }
   }
-  rlang::local_options(karush.threads = control$threads, .frame = frame)
+  if (!identical(control$threads, getOption("karush.threads", 2))) {
+    rlang::local_options(karush.threads = control$threads, .frame = frame)
+  }
 }
 
 with_defaults <- function(control, tol, max_iter) {

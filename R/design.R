@@ -76,7 +76,9 @@ build_design <- function(frame, read_response, intercept, contrasts) {
   design <- if (is.null(used)) frame else frame_rows(frame, which(used))
   coding <- learn_coding(design, contrasts, intercept)
   design$x <- frame_predictors(design, coding)
-  check_finite_predictors(design$x, coding, design$rows)
+  if (!isTRUE(frame[["solver_checks"]])) {
+    check_finite_predictors(design$x, coding, design$rows)
+  }
   if (!is.null(used)) {
     design$ignored <- frame_rows(frame, which(!used))
     design$ignored$x <- frame_predictors(design$ignored, coding)

@@ -127,6 +127,12 @@ fit_lm.default <- function(
     return(fit_pooled_lm(x, settings, control))
   }
   frame <- training_frame(x, y, weights)
+  # On tall dense data, a direct solver's own pass meets any value that is not finite.
+  frame$solver_checks <- solver %in%
+    lm_methods[1:4] &&
+    !scale &&
+    is.null(frame$weights) &&
+    is_tall_and_dense(frame[["x"]])
   design <- new_design(frame, numeric_response, intercept, check_contrasts(contrasts, frame$layout))
 
   model <- design$model
@@ -140,10 +146,17 @@ fit_lm.default <- function(
   }
   model$x <- design$x
   model$ignored_x <- design$ignored$x
-  model <- solve_lm(model, design, solver, control)
+  model <- withCallingHandlers(
+    solve_lm(model, design, solver, control),
+    karush_error_numerical = function(error) {
+      check_finite_predictors(design$x, model$coding, design$rows)
+    }
+  )
   warn_about_lm(model, solver)
   new_model(model, "karush_lm")
 }
+
+is_tall_and_dense <- function(x) !is.null(x) && !is_sparse(x) && x$n > max(x$p + 1, 1000)
 
 check_contrasts <- function(contrasts, layout) {
   if (

@@ -24,7 +24,7 @@ model_call <- function(name, x, default_call) {
 # A model records the shape of its fields, so that damage is an error and never a wrong prediction.
 # Fields that others add are ignored, and so are the two that they rightly change.
 new_model <- function(fields, classes) {
-  checked <- setdiff(names(fields), c("call", "na.action"))
+  checked <- names(fields)[!names(fields) %in% c("call", "na.action")]
   fields$shapes <- stats::setNames(native(ffi_field_shapes, fields = fields[checked]), checked)
   class(fields) <- c(classes, "karush_model")
   fields

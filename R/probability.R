@@ -1,6 +1,5 @@
-# Class probabilities. Each pair's score is calibrated by a logistic curve fitted to cross-validated
-# scores: Platt (1999), "Probabilistic outputs for support vector machines". The pairs are then
-# coupled in src/core/coupling.c.
+# Class probabilities. Each pair's score is calibrated on cross-validated scores, and the pairs are
+# then coupled; both are in src/core/probability.c.
 
 # A fold for each row, decided by its values, so that copies of a row never score each other. A
 # class with one distinct row cannot be held out, and gets fold 0.
@@ -34,69 +33,21 @@ held_out_scores <- function(model, design, control) {
   scores
 }
 
-# The intercept and slope of the log odds of `positive`. The slope is never below a tiny positive
-# floor, so a larger score always means a larger probability.
-fit_logistic_curve <- function(scores, positive, weights) {
-  counts <- c(sum(weights[!positive]), sum(weights[positive]))
-  targets <- ifelse(positive, (counts[2] + 1) / (counts[2] + 2), 1 / (counts[1] + 2))
-  center <- stats::weighted.mean(scores, weights)
-  spread <- sqrt(stats::weighted.mean((scores - center)^2, weights))
-  level <- stats::qlogis(stats::weighted.mean(targets, weights))
-  if (spread < 1e-9 || sum(weights * targets * (scores - center)) <= 0) {
-    return(c(level, 1e-6 / max(spread, 1)))
-  }
-  columns <- cbind(1, (scores - center) / spread)
-  loss <- function(odds) sum(weights * ((1 - targets) * odds - stats::plogis(odds, log.p = TRUE)))
-  curve <- c(level, 0)
-  for (iteration in 1:100) {
-    odds <- drop(columns %*% curve)
-    fitted <- stats::plogis(odds)
-    gradient <- crossprod(columns, weights * (targets - fitted))
-    step <- drop(solve(
-      crossprod(columns, columns * (weights * (fitted * (1 - fitted) + 1e-12))),
-      gradient
-    ))
-    if (sum(step * gradient) < 1e-14 * sum(weights)) {
-      break
-    }
-    current <- loss(odds)
-    while (loss(odds + columns %*% step) > current) {
-      step <- step / 2
-    }
-    curve <- curve + step
-  }
-  c(curve[1] - curve[2] * center / spread, max(curve[2], 1e-6) / spread)
-}
-
-# A matrix with the curve of each pair in a column.
+# A matrix with the intercept and slope of each pair's log odds in a column.
 calibrate <- function(model, design, control) {
-  scores <- held_out_scores(model, design, control)
-  positive <- label_table(model, design$y) > 0
-  counts <- rep_len((design$weights %||% 1) / min(1, design$weights), length(scores))
-  problems <- row_problems(model, design$y)
-  unname(vapply(
-    split(seq_along(scores), as.vector(problems)),
-    function(cells) {
-      fit_logistic_curve(scores[cells], positive[cells], counts[cells])
-    },
-    numeric(2)
-  ))
+  task <- native_task(model, design)
+  task$cost_factors <- NULL
+  task$bounds <- (design$weights %||% rep(1, task$n)) / min(1, design$weights)
+  native(ffi_fit_curves, task = task, scores = held_out_scores(model, design, control))
 }
 
 # A column for each class that was fitted.
 scores_to_probabilities <- function(model, scores) {
-  if (!identical(dim(model$calibration), c(2L, ncol(scores)))) {
-    abort_damaged("calibration")
-  }
-  n <- nrow(scores)
-  odds <- rep(model$calibration[1, ], each = n) + scores * rep(model$calibration[2, ], each = n)
-  if (ncol(scores) == 1) {
-    return(matrix(stats::plogis(c(-odds, odds)), n, 2))
-  }
   native(
-    ffi_couple_pairs,
-    pairs = stats::plogis(as.vector(odds)),
-    n = n,
+    ffi_class_probabilities,
+    scores = scores,
+    calibration = model$calibration,
+    n = nrow(scores),
     n_classes = n_classes(model)
   )
 }

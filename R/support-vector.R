@@ -161,6 +161,12 @@ solve_support_vectors <- function(model, design, control, certify = TRUE) {
     endings = solved$endings,
     path = solved$path
   )
+  # A solver can fit its own rounding errors. Where they could matter, the scores are computed
+  # again.
+  rounding <- .Machine$double.eps * solved$kernel_bound * norm(model$support$beta, "F") / task$unit
+  if (method == "kernel dual" && rounding > control$tol / 1e4) {
+    solved$scores <- row_scores(model, x, design[["y"]])
+  }
   model$certificate <- certify_support_vectors(model, task, x, solved$scores, solved$beta)
   warn_unless_converged(
     model$certificate,

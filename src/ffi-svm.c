@@ -1,7 +1,7 @@
 /* Entry points of the support vector models. */
 #include "ffi.h"
 
-#include "core/coupling.h"
+#include "core/probability.h"
 #include "core/svm-certify.h"
 #include "core/svm-fit.h"
 #include "core/svm-predict.h"
@@ -51,8 +51,9 @@ SEXP svm_fit_body(ffi_call *call) {
   const kernel_spec kernel = ffi_kernel(call->arguments);
   const row_set rows = ffi_rows(call, task.n_rows);
   const int n_problems = count_pairs(task.n_classes), n_columns = table_columns(task.n_classes);
-  SEXP result = PROTECT(ffi_new_list((const char *[]){"beta", "scores", "intercepts", "iterations",
-                                                      "endings", "w", "path", "found", ""}));
+  SEXP result =
+      PROTECT(ffi_new_list((const char *[]){"beta", "scores", "intercepts", "iterations", "endings",
+                                            "w", "path", "found", "kernel_bound", ""}));
   solver_path path = ffi_new_path(call, 3);
   const svm_method method = (svm_method)ffi_count(
       call->arguments, "method", rows.starts ? SVM_BY_COORDINATES : SVM_BY_INTERIOR_POINT);
@@ -76,6 +77,7 @@ SEXP svm_fit_body(ffi_call *call) {
   const status outcome = svm_fit(&task, &kernel, method, &rows, &call->control, &fit);
   ffi_check(call, outcome == STATUS_NOT_SEPARABLE ? STATUS_OK : outcome); /* R reads the endings */
   ffi_put_path(result, &path);
+  *ffi_put_vector(result, "kernel_bound", 1) = kernel_bound(&kernel, &rows);
   UNPROTECT(1);
   return result;
 }
@@ -175,13 +177,27 @@ SEXP svm_scores_body(ffi_call *call) {
   return scores;
 }
 
-SEXP couple_pairs_body(ffi_call *call) {
+SEXP fit_curves_body(ffi_call *call) {
+  const svm_task task = read_task(call, call->arguments);
+  ffi_require(task.n_classes > 0, "n_classes");
+  const double *scores =
+      ffi_doubles(call->arguments, "scores", (R_xlen_t)task.n_rows * table_columns(task.n_classes));
+  SEXP curves = PROTECT(Rf_allocMatrix(REALSXP, 2, count_pairs(task.n_classes)));
+  ffi_check(call, fit_curves(&task, scores, call->control.threads, REAL(curves)));
+  UNPROTECT(1);
+  return curves;
+}
+
+SEXP class_probabilities_body(ffi_call *call) {
   const int n_rows = ffi_count(call->arguments, "n", INT_MAX),
             n_classes = read_n_classes(call->arguments);
-  const double *pairs =
-      ffi_doubles(call->arguments, "pairs", (R_xlen_t)n_rows * count_pairs(n_classes));
+  ffi_require(n_classes > 0, "n_classes");
+  const R_xlen_t n_pairs = count_pairs(n_classes);
+  const double *scores = ffi_doubles(call->arguments, "scores", n_rows * n_pairs);
+  const double *curves = ffi_doubles(call->arguments, "calibration", 2 * n_pairs);
   SEXP classes = PROTECT(Rf_allocMatrix(REALSXP, n_rows, n_classes));
-  ffi_check(call, couple_pairs(pairs, n_rows, n_classes, &call->watch, REAL(classes)));
+  ffi_check(call, class_probabilities(scores, curves, n_rows, n_classes, call->control.threads,
+                                      &call->watch, REAL(classes)));
   UNPROTECT(1);
   return classes;
 }

@@ -74,7 +74,8 @@ void ffi_put_path(SEXP list, const solver_path *path);
   X(svm_certify)                                                                                   \
   X(svm_scores)                                                                                    \
   X(svm_vote)                                                                                      \
-  X(couple_pairs)                                                                                  \
+  X(fit_curves)                                                                                    \
+  X(class_probabilities)                                                                           \
   X(krr_fit)                                                                                       \
   X(lm_fit)                                                                                        \
   X(lm_reduce)                                                                                     \

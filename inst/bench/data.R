@@ -40,6 +40,7 @@ data_sets <- c(
     vowel = function() package_data("Vowel", "mlbench", "Class"),
     glass = function() package_data("Glass", "mlbench", "Type"),
     dna = function() package_data("DNA", "mlbench", "Class"),
+    shuttle = function() package_data("Shuttle", "mlbench", "Class"),
     friedman1 = function() generated_data("friedman1", 20000),
     threenorm = function() generated_data("threenorm", 20000, d = 100)
   ),
@@ -49,6 +50,11 @@ data_sets <- c(
     simplify = FALSE
   )
 )
+
+some_rows <- function(data, n) {
+  rows <- sample(length(data$y), min(n, length(data$y)))
+  list(x = data$x[rows, , drop = FALSE], y = data$y[rows])
+}
 
 # Dense columns, and a numeric response, are standardised once, so every peer solves one problem.
 standardised <- function(data) {

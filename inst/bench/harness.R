@@ -36,7 +36,7 @@ python_contender <- function(task, data, settings = NULL, objective = function(v
   })
 }
 
-# The median of up to five timings, fewer once they have taken three seconds. A very quick call is
+# The median of up to five timings, fewer once they have taken 1.5 seconds. A very quick call is
 # repeated within each timing.
 median_time <- function(run) {
   result <- NULL
@@ -54,7 +54,7 @@ median_time <- function(run) {
     count <- ceiling(0.02 / time_calls(1))
     times <- NULL
   }
-  while (length(times) < 5 && sum(times) < 3) {
+  while (length(times) < 5 && sum(times) < 1.5) {
     times <- c(times, time_calls(count))
   }
   list(seconds = stats::median(times), result = result)

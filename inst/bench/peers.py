@@ -18,11 +18,11 @@ from sklearnex.svm import SVC, SVR
 
 def timed(run: Callable[[], object]) -> tuple[float, object]:
     times: list[float] = []
-    while len(times) < 5 and (len(times) < 2 or sum(times) < 3):
+    while len(times) < 5 and sum(times) < 1.5:
         start = time.perf_counter()
         result = run()
         times.append(time.perf_counter() - start)
-    return statistics.median(times[1:]), result  # the first call warms up
+    return statistics.median(times[1:] or times), result  # the first call warms up
 
 
 def main(task: str, file: str, threads: str, *settings: str) -> None:
@@ -38,9 +38,10 @@ def main(task: str, file: str, threads: str, *settings: str) -> None:
         cost, precision, n_predicted = float(settings[0]), settings[1], int(settings[2])
         x = x.astype(precision)
         model = (SVC if task == "svc" else SVR)(C=cost, gamma=1 / p, cache_size=1000)
+        new = x[:n_predicted]
         if n_predicted > 0:
             model.fit(x, y)
-        seconds, _ = timed(lambda: model.predict(x[:n_predicted]) if n_predicted else model.fit(x, y))
+        seconds, _ = timed(lambda: model.predict(new) if n_predicted else model.fit(x, y))
         results = [model.support_ + 1, model.dual_coef_.ravel()]
         results.insert(0, [len(model.support_)])
     np.concatenate([[seconds], *results]).astype("float64").tofile(file)

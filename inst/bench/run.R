@@ -34,6 +34,12 @@ for (suite in suites) {
     run_suite(suite, cases[grepl(option("only", ""), names(cases))], option("peers", ""))
   )
 }
+cat("\nThe smallest ratios of the run:\n")
+print(
+  utils::head(results[order(results$ratio), c("suite", "case", "peer", "ratio")], 10),
+  digits = 2,
+  row.names = FALSE
+)
 if (nzchar(option("csv", ""))) {
   utils::write.csv(results, option("csv", ""), row.names = FALSE)
 }

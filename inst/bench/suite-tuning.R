@@ -1,11 +1,10 @@
 # A 5-fold search over 20 pairs of cost and gamma, against the same loop over e1071. The objective
 # is the best cross-validated error rate or RMSE.
-source(file.path(bench_folder, "peers-kernel.R"))
 
 tuning_case <- function(data, n) {
-  rows <- sample(nrow(data$x), min(n, nrow(data$x)))
-  x <- data$x[rows, ]
-  y <- data$y[rows]
+  data <- some_rows(data, n)
+  x <- data$x
+  y <- data$y
   folds <- rep_len(1:5, length(y))
   grid <- expand.grid(cost = 4^(-1:3), gamma = 4^(-2:1) / ncol(x))
   score_cell <- function(cost, gamma) {

@@ -39,9 +39,10 @@ static inline bool has_hard_margin(const dual_problem *problem) {
   return problem->size > 0 && isinf(problem->upper[0] - problem->lower[0]);
 }
 
-/* Of an interval that may be open at one end. */
+/* Of an interval that may be open at either end. */
 static inline double middle_of(double low, double high) {
-  return !isfinite(low) ? high : !isfinite(high) ? low : low / 2 + high / 2;
+  if (isfinite(low)) return isfinite(high) ? low / 2 + high / 2 : low;
+  return isfinite(high) ? high : 0;
 }
 
 static inline double violation_unit(const dual_problem *problem, const double levels[2]) {

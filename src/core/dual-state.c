@@ -68,7 +68,7 @@ void dual_state_survey(dual_state *state) {
       *lowest = smaller(*lowest, 0);
     }
     state->violation = larger(*highest - *lowest, state->violation);
-    state->levels[group] = middle_of(*highest, *lowest);
+    if (count > 0) state->levels[group] = middle_of(*highest, *lowest); /* all may be set aside */
   }
   state->unit = violation_unit(active, state->levels);
 }
@@ -173,7 +173,8 @@ void dual_state_refresh(dual_state *state, const kernel_engine *engine) {
   const int n_rows = whole->twinned ? whole->second_group : whole->size;
   const double *beta = state->whole_beta;
   int count = 0;
-  for (int i = 0; i < n_rows; i++)
+  /* Backwards, so that prediction, which sums forwards, is a check with other rounding errors. */
+  for (int i = n_rows - 1; i >= 0; i--)
     count = note_move(state, count, i, whole->twinned ? beta[i] + beta[n_rows + i] : beta[i]);
   memcpy(state->whole_residual, whole->target, sizeof(double) * whole->size);
   if (count > 0) expand_moves(state, engine, count, (row_list){whole->rows, n_rows});

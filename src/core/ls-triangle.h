@@ -19,7 +19,8 @@ ls_layout ls_layout_for(const ls_problem *problem, const ls_frame *frame, arena 
 tall_matrix ls_layout_matrix(const ls_layout *layout);
 
 /* Chooses a layout from a sample of rows, reduces its matrix, and fills in the frame from the
- * result. It measures the frame and starts again only if the sample proves to have misled. */
+ * result. It measures the frame and starts again only if the sample proves to have misled. A value
+ * that is not finite gives STATUS_OVERFLOW. */
 status ls_reduce(const ls_problem *problem, reduction kind, const solver_control *control,
                  ls_frame *frame, ls_layout *layout, triangle *result, arena *memory);
 

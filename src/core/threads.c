@@ -23,7 +23,7 @@ int threads_allowed(int wanted) {
 }
 
 void threads_run(int threads, int n_pieces, double operations, piece_function *run, void *context) {
-  const double worth_sharing = 4e5;
+  const double worth_sharing = 2e6;
   if (threads > 1 && n_pieces > 1 && operations > worth_sharing) {
 #ifdef _OPENMP
 #pragma omp parallel for num_threads(threads)                                                      \

@@ -91,3 +91,18 @@ test_that("the certificate and the multipliers are those of the weighted loss", 
   expect_equal(multipliers(fit)$alpha, unname(mtcars$carb * residuals(peer)))
   expect_equal(residuals(fit), residuals(peer))
 })
+
+test_that("a large matrix with one value that is not finite is refused by name", {
+  data <- random_data(3000, 3)
+  for (bad in c(NA, Inf, -Inf)) {
+    for (solver in direct_solvers) {
+      for (intercept in c(TRUE, FALSE)) {
+        expect_error(
+          fit_lm(replace(data$x, 4321, bad), data$y, solver = solver, intercept = intercept),
+          "\"v2\": row 1321",
+          class = "karush_error_data"
+        )
+      }
+    }
+  }
+})

@@ -36,11 +36,32 @@ test_that("the curve is a logistic regression, and coupling recovers consistent 
   positive <- data$class == "b"
   targets <- ifelse(positive, 101 / 102, 1 / 102)
   expected <- unname(coef(glm(targets ~ data$x, family = quasibinomial())))
-  expect_equal(fit_logistic_curve(data$x[, 1], positive, rep(1, 200)), expected, tolerance = 1e-6)
+  task <- list(
+    n = 200,
+    n_classes = 2,
+    intercept = TRUE,
+    epsilon = 0,
+    nu = 0,
+    unit = 1,
+    bounds = rep(1, 200),
+    classes = as.integer(positive)
+  )
+  expect_equal(
+    drop(native(ffi_fit_curves, task = task, scores = data$x)),
+    expected,
+    tolerance = 1e-6
+  )
 
   truth <- c(0.1, 0.2, 0.3, 0.4)
   pairs <- with(class_pairs(4), truth[positive] / (truth[positive] + truth[negative]))
-  expect_equal(drop(native(ffi_couple_pairs, pairs = pairs, n = 1, n_classes = 4)), truth)
+  coupled <- native(
+    ffi_class_probabilities,
+    scores = qlogis(pairs),
+    calibration = rep(c(0, 1), 6),
+    n = 1,
+    n_classes = 4
+  )
+  expect_equal(drop(coupled), truth)
 })
 
 test_that("held-out log loss is as good as e1071's", {
