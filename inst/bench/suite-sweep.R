@@ -51,15 +51,14 @@ sweep_case <- function(
         )
       }
     }
-    run <- function(fit, ...) {
-      arguments <- c(given, Filter(Negate(is.null), list(...)))
-      function() {
-        do.call(
-          fit,
-          lapply(seq_along(arguments), function(k) call("[[", quote(arguments), k)) |>
-            stats::setNames(names(arguments))
-        )
+    # The data goes in by name, since the peers would spend time on a call that held it.
+    run <- function(.fitter, ...) {
+      data_names <- alist(given[[1]], given[[2]])[seq_along(given)]
+      if (interface == "formula") {
+        names(data_names) <- c("", "data")
       }
+      call <- as.call(c(substitute(.fitter), data_names, Filter(Negate(is.null), list(...))))
+      function() eval(call)
     }
     form <- if (target == "none") {
       3
@@ -109,7 +108,7 @@ sweep_case <- function(
             fit = FALSE,
             type = paste0(c(c("C", "eps")[task], "nu", "one")[form], c("-svc", "-svr")[task])
           ),
-          error_of(kernlab::predict),
+          error_of(function(...) kernlab::predict(...)),
           "kernlab"
         )
       }

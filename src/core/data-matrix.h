@@ -25,12 +25,6 @@ static inline int slice_row(const column_slice *slice, int k) {
 
 column_slice data_column(const data_matrix *data, int column, int first_row, int n_rows);
 
-/* The processor does not foresee a walk across many columns by itself. */
-static inline void data_prefetch(const data_matrix *data, int column, int first_row, int n_rows) {
-  if (!data->columns || column >= data->n_columns) return;
-  for (int i = 0; i < n_rows; i += 8) __builtin_prefetch(data->columns[column] + first_row + i);
-}
-
 static inline double data_entries(const data_matrix *data) {
   return data->columns ? (double)data->n_rows * data->n_columns : data->starts[data->n_columns];
 }

@@ -75,7 +75,6 @@ static void evaluate_block(const evaluation_job *job, int first, int count, doub
   ops->precise_axpy(-job->coefficients[0], ones, high, low, count);
   for (int j = 0; j < p; j++) {
     const column_slice column = data_column(&problem->x, j, first, count);
-    data_prefetch(&problem->x, j + 1, first, count);
     ops->precise_axpy(-job->coefficients[j + 1], column.values, gather(&column, high, packed_high),
                       gather(&column, low, packed_low), column.count);
     scatter(&column, high, packed_high);
@@ -148,10 +147,13 @@ status ls_evaluate(const ls_problem *problem, const ls_frame *frame, const doubl
     if (problem->weights) job.weight_scale = reciprocal_scale(frame->total_weight / n);
   }
   /* A dense block stays in cache between its two uses. A sparse one has to be long, so that most
-   * columns have entries in it. */
+   * columns have entries in it. The odd length keeps its arrays out of each other's cache sets. */
   const double filled = (data_entries(&problem->x) + 1) / ((double)n * p + 1);
-  job.block_rows = round_up(
-      (int)smaller(n + 1.0, problem->x.columns ? (p > 200 ? 256 : 512) : 4096 / filled), 8);
+  job.block_rows =
+      round_up((int)smaller(n + 1.0, problem->x.columns ? larger(256, smaller(2e4 / (p + 5), 4000))
+                                                        : 4096 / filled),
+               64) +
+      24;
   const int n_blocks = ceil_div(n, job.block_rows);
   job.run_rows = (int)smaller(n + 1.0, (double)ceil_div(n_blocks, 16) * job.block_rows);
   const int n_runs = n > 0 ? ceil_div(n, job.run_rows) : 1;

@@ -3,7 +3,6 @@
 #include "../simd/simd.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 ls_layout ls_layout_for(const ls_problem *problem, const ls_frame *frame, arena *memory) {
@@ -26,11 +25,6 @@ static void read_block(const void *context, int first_row, int count, double *bl
   const ls_problem *problem = layout->problem;
   const int p = problem->x.n_columns;
   double roots[READ_ROWS];
-  static int ENV_A, ENV_B;
-  if (first_row == 0) {
-    ENV_A = getenv("PA") != 0;
-    ENV_B = getenv("PB") != 0;
-  }
   const double even_root = 1 / sqrt(layout->total_weight);
   for (int i = 0; i < count; i++) {
     roots[i] = problem->weights ? sqrt(problem->weights[first_row + i]) * even_root : even_root;
@@ -45,10 +39,6 @@ static void read_block(const void *context, int first_row, int count, double *bl
       values = memset(block, 0, sizeof(double) * count);
       for (int k = 0; k < column.count; k++) block[column.rows[k] - first_row] = column.values[k];
     }
-    if (ENV_A)
-      data_prefetch(&problem->x, j + 2, first_row, count);
-    else if (ENV_B)
-      data_prefetch(&problem->x, j, first_row + count, count);
     simd()->standardise(values, layout->shifts[j], layout->scales[j], roots, count, block);
   }
 }

@@ -8,7 +8,7 @@
 typedef void block_reader(const void *context, int first_row, int count, double *block,
                           ptrdiff_t stride);
 
-enum { READ_ROWS = 128 }; /* the most that a reader is asked for */
+enum { READ_ROWS = 2048 }; /* the most that a reader is asked for */
 
 typedef struct {
   int n_rows, n_columns;

@@ -44,7 +44,6 @@ static void transpose_rows(void *context, int piece, int thread) {
   for (int j = 0; j < p; j += STRIP) {
     const int width = min_int(STRIP, (int)p - j);
     for (int k = 0; k < width; k++) {
-      data_prefetch(job->data, j + k + 2, job->first_row + first, count);
       simd()->standardise(job->data->columns[j + k] + job->first_row + first,
                           job->format->subtracted[j + k], job->format->multipliers[j + k], NULL,
                           count, strip[k]);

@@ -27,9 +27,17 @@ static TARGET void rotate(double cosine, double sine, double *x, double *y, int 
   }
 }
 
+/* Columns are read a block at a time, and the processor does not foresee a walk across many of
+ * them. So each read asks for its place in the column's next block. */
+INLINE void prefetch_next_block(const double *entry, int length) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may be past the end of the array
+  __builtin_prefetch((const void *)((uintptr_t)entry + sizeof(double) * length), 0, 2);
+}
+
 static TARGET void standardise(const double *x, double shift, double scale, const double *factors,
                                int length, double *out) {
   for (int k = 0; k < length; k += LANES) {
+    prefetch_next_block(x + k, length);
     vec value = (load_up_to_pd(x + k, length - k) - shift) * scale;
     if (factors) value *= load_up_to_pd(factors + k, length - k);
     store_up_to_pd(out + k, value, length - k);

@@ -32,6 +32,7 @@ INLINE void add_product(vec *high, vec *low, vec a, vec b) {
 static TARGET void precise_axpy(double a, const double *x, double *high, double *low, int length) {
   for (int k = 0; k < length; k += LANES) {
     const int left = length - k;
+    prefetch_next_block(x + k, length);
     vec high_part = load_up_to_pd(high + k, left), low_part = load_up_to_pd(low + k, left);
     add_product(&high_part, &low_part, splat_pd(a), load_up_to_pd(x + k, left));
     store_up_to_pd(high + k, high_part, left);
