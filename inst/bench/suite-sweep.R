@@ -31,7 +31,7 @@ sweep_case <- function(
     input <- switch(
       interface,
       matrix = data$x,
-      sparse = methods::as(data$x, "CsparseMatrix"),
+      sparse = Matrix::Matrix(data$x, sparse = TRUE),
       table
     )
     given <- if (interface == "formula") {
