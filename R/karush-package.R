@@ -26,7 +26,7 @@
 #' | `karush_error_numerical` | values overflowed, or a factorisation failed |
 #' | `karush_error_diverged` | `step` is too large; the field `stable_step` has the limit |
 #' | `karush_error_not_separable` | `cost = Inf`, and the classes overlap |
-#' | `karush_error_infeasible` | `nu` is too large or too small, or [minimize()] finds no feasible point |
+#' | `karush_error_infeasible` | `nu` is out of reach, or [minimize()] finds no feasible point |
 #' | `karush_error_unbounded` | a problem's objective falls without limit |
 #' | `karush_error_function` | a problem's function fails, or returns NaN or the wrong length |
 #' | `karush_error_piece` | one of the [chunks()] failed; the field `piece` has its number |

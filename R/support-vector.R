@@ -84,8 +84,11 @@ svm_methods <- c("kernel dual", "interior point", "coordinate descent")
 # An interior-point step costs the square of the columns for each row, the kernel solver the square
 # of the rows, and a sweep of coordinate descent only the nonzero entries.
 choose_svm_method <- function(model, task, x) {
+  if (!has_weights(model) || task$nu > 0) {
+    return("kernel dual")
+  }
   n <- if (task$n_classes > 2) sum(utils::tail(sort(tabulate(task$classes + 1L)), 2)) else task$n
-  if (!has_weights(model) || task$nu > 0 || (x$p > 100 && n < min(x$p, 2000))) {
+  if (x$p > 100 && n < min(x$p, 2000)) {
     "kernel dual"
   } else if (x$p < 2000 || (!is_sparse(x) && x$p <= min(n / 2, 5000))) {
     "interior point"

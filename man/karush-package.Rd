@@ -35,7 +35,7 @@ Errors inherit from \code{karush_error} and warnings from \code{karush_warning}.
    \code{karush_error_numerical} \tab values overflowed, or a factorisation failed \cr
    \code{karush_error_diverged} \tab \code{step} is too large; the field \code{stable_step} has the limit \cr
    \code{karush_error_not_separable} \tab \code{cost = Inf}, and the classes overlap \cr
-   \code{karush_error_infeasible} \tab \code{nu} is too large or too small, or \code{\link[=minimize]{minimize()}} finds no feasible point \cr
+   \code{karush_error_infeasible} \tab \code{nu} is out of reach, or \code{\link[=minimize]{minimize()}} finds no feasible point \cr
    \code{karush_error_unbounded} \tab a problem's objective falls without limit \cr
    \code{karush_error_function} \tab a problem's function fails, or returns NaN or the wrong length \cr
    \code{karush_error_piece} \tab one of the \code{\link[=chunks]{chunks()}} failed; the field \code{piece} has its number \cr

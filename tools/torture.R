@@ -2,7 +2,7 @@
 # results with those of an ordinary run. Only the calls are tortured, since R code would take hours.
 library(karush)
 source("tests/testthat/helper-saved-models.R")
-run_all <- function() {
+every_call <- quote({
   set.seed(1)
   models <- one_of_each_model()
   list(
@@ -10,8 +10,8 @@ run_all <- function() {
     kkt(models$lm, mtcars),
     cv_tune(fit_svm, am ~ wt, mtcars, grid = list(cost = 1:2), folds = 2)$results
   )
-}
-expected <- run_all()
+})
+expected <- eval(every_call)
 
 seen <- character()
 plain <- karush:::native
@@ -27,6 +27,6 @@ tortured <- function(entry, ...) {
 utils::assignInNamespace("native", tortured, "karush")
 invisible(karush_build())
 invisible(karush:::check_table_size(1e7, "", ""))
-stopifnot(identical(run_all(), expected))
+stopifnot(identical(eval(every_call), expected))
 stopifnot(setequal(seen, names(getDLLRegisteredRoutines("karush")$.Call)))
 cat("Every one of", length(unique(seen)), "entry points gave the same results under torture.\n")

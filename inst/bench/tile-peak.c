@@ -46,6 +46,7 @@ static double tile_gflops(const precision_ops *ops) {
 }
 
 int main(void) {
+  for (int k = 0; simd_available(k); k++) simd_select(simd_available(k)->name);
   const double peak = peak_gflops(), tile = tile_gflops(simd()->f32);
   printf("%s, single precision: tile product %.0f GFLOPS, peak %.0f GFLOPS, %.0f%%\n", simd()->name,
          tile, peak, 100 * tile / peak);

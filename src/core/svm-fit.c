@@ -121,7 +121,7 @@ status svm_fit(const svm_task *task, const kernel_spec *kernel, svm_method metho
       n_problems >= 3 * control->threads ||
       (n_problems > 1 && (task->n_rows < 5000 || method == SVM_BY_COORDINATES));
   const int n_solvers =
-      side_by_side && task->n_rows * (double)task->n_classes > 1000 ? control->threads : 1;
+      side_by_side && task->n_rows * (double)task->n_classes > 600 ? control->threads : 1;
   fit_job job = {task,  method, rows, *rows, *control, TAKE(&memory, dual_solver, n_solvers),
                  result};
   job.stored_rows.pending = NULL;

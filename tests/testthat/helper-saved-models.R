@@ -1,6 +1,6 @@
 # One model of each kind. tools/save-models.R keeps them as the fixture of a format version.
 one_of_each_model <- function() {
-  cars <- transform(mtcars, cyl = factor(cyl))
+  cars <- replace(mtcars, "cyl", factor(mtcars$cyl))
   x <- as.matrix(mtcars[c("wt", "hp")])
   list(
     lm = fit_lm(mpg ~ poly(wt, 2) * cyl, cars, weights = cars$carb),
