@@ -17,6 +17,7 @@
 
 typedef struct {
   dual_solver *solver;
+  const dual_problem *problem; /* what checks judge; the state may have a narrower tube */
   dual_solution *solution;
   dual_state state;
   const kernel_engine *engine;
@@ -82,7 +83,7 @@ static double check(solve_run *run) {
     dual_state_refresh(&run->state, &run->solver->exact);
     run->solution->squared_drift = 0;
   }
-  const dual_problem *whole = run->state.whole;
+  const dual_problem *whole = run->problem;
   dual_solution *solution = run->solution;
   optimal_levels(whole, solution->beta, solution->residual, solution->levels);
   if (grow_to_margin(whole, solution) != 1) dual_state_activate_all(&run->state);
@@ -269,15 +270,28 @@ static status run_to_end(solve_run *run) {
   }
 }
 
+/* At a huge cost, a row that rounding puts just outside the tube adds more to the gap than the
+ * whole objective. Aiming at a slightly narrower tube keeps such rows inside the real one. */
+static dual_problem with_room_in_tube(const dual_solver *solver, const dual_problem *problem) {
+  dual_problem aim = *problem;
+  double cost = 0;
+  for (int i = 0; i < aim.size && aim.epsilon > 0; i++) cost = larger(aim.upper[i], cost);
+  if (cost * solver->kernel_bound > 1e10 * aim.unit)
+    aim.epsilon -= 1e-5 * smaller(solver->control.tolerance, 1) * smaller(aim.epsilon, aim.unit);
+  return aim;
+}
+
 status dual_solve(dual_solver *solver, const dual_problem *problem, dual_solution *solution) {
   arena memory = {0};
   /* A problem small enough to check by hand costs nothing to solve exactly. */
   const bool tiny = problem->size <= 32;
   /* Two groups may err in opposite directions, and the model's violation is then their sum. */
   const double tolerance = solver->control.tolerance / max_int(problem->n_groups, 1);
+  const dual_problem aim = with_room_in_tube(solver, problem);
   solve_run run = {.solver = solver,
+                   .problem = problem,
                    .solution = solution,
-                   .state = dual_state_start(problem, solution->beta, solution->residual, &memory),
+                   .state = dual_state_start(&aim, solution->beta, solution->residual, &memory),
                    .engine = solver->has_fast && !tiny ? &solver->fast : &solver->exact,
                    .tolerance = smaller(tolerance, tiny ? 4e-12 : INFINITY),
                    .goal = INFINITY,

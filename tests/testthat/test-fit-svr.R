@@ -55,3 +55,14 @@ test_that("fitted values, residuals and coefficients are in the user's units", {
   origin <- fit_svr(mpg ~ wt + hp, mtcars, kernel = "linear", intercept = FALSE)
   expect_equal(predict(origin, c(wt = 0, hp = 0)), 0)
 })
+
+test_that("a cost so large that the tube holds every row is certified", {
+  withr::local_seed(1)
+  x <- matrix(rnorm(200, sd = 1000), 20)
+  y <- rnorm(20)
+  fit <- fit_svr(x, y, kernel = "polynomial", cost = 1e5, epsilon = 0.2, scale = FALSE)
+  expect_true(kkt(fit)$converged)
+  errors <- abs(y - predict(fit, x))
+  expect_lte(max(errors), 0.2)
+  expect_equal(errors[fit$support$rows], rep(0.2, length(fit$support$rows)), tolerance = 1e-6)
+})
