@@ -49,7 +49,7 @@ plot.karush_model <- function(x, data = NULL, type = NULL, vars = NULL, ...) {
 # `inputs`.
 new_preview <- function(frame) {
   n <- length(frame$rows)
-  width <- frame[["x"]]$p %||% sum(lengths(frame$inputs)) %/% frame$n_given
+  width <- frame[["x"]]$p %||% (sum(lengths(frame$inputs)) %/% frame$n_given)
   count <- min(n, 1000, 2e4 %/% max(width, 1))
   if (count < min(n, 10)) {
     return(NULL)

@@ -65,3 +65,14 @@ test_that("compiled code refuses damage by itself, if the record of shapes is da
   )
   expect_gt(sum(refused), 50)
 })
+
+test_that("a model of wide sparse data keeps no dense copy of its rows", {
+  skip_if_not_installed("Matrix")
+  withr::local_seed(1)
+  x <- Matrix::rsparsematrix(2000, 20000, nnz = 20000)
+  y <- rnorm(2000)
+  dense_rows <- 8 * 100 * ncol(x)
+  expect_lt(as.numeric(object.size(fit_svm(x, y > 0, kernel = "linear"))), dense_rows / 4)
+  expect_lt(as.numeric(object.size(fit_svr(x, y, scale = FALSE))), dense_rows / 4)
+  expect_lt(as.numeric(object.size(fit_lm(x, y, lambda = 1))), dense_rows / 4)
+})
