@@ -54,7 +54,7 @@ bool arena_could_take(double bytes) {
   const double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
   if (installed > 0 && bytes > installed) return false;
 #endif
-  if (!(bytes >= 0 && bytes < PTRDIFF_MAX / 4.0)) return false;
+  if (!(bytes >= 0 && bytes < (double)PTRDIFF_MAX / 4)) return false;
   void *volatile trial =
       malloc((size_t)bytes + 1); /* volatile, or the compiler may skip the call */
   const bool granted = trial != NULL;
