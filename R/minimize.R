@@ -135,7 +135,7 @@ print.karush_solution <- function(x, ...) {
 }
 
 #' @export
-solver_path.karush_solution <- function(object, ...) {
+solver_path.karush_solution <- function(object, ...) { # nolint: object_name_linter.
   check_no_dots(...)
   object$path
 }
