@@ -140,7 +140,9 @@ plot.karush_tune <- function(x, vars = NULL, ...) {
       seq_len(counts[k]),
       vapply(values[[axes[k]]], label_of, ""),
       las = 1,
-      cex.axis = 0.8
+      cex.axis = 0.75,
+      tick = length(axes) == 1,
+      line = if (k == 2) -0.8 else 0 # long labels would run into the axis title
     )
   }
   if (length(axes) == 1) {
