@@ -153,8 +153,13 @@ score_cost_paths <- function(paths, search, report) {
   )
   for (k in seq_along(paths)) {
     path <- paths[[k]]
-    if (is.null(solved)) {
+    # A whole fit has a second solver for a polynomial kernel.
+    if (
+      is.null(solved) ||
+        (!all(solved[[k]]$converged == 1) && has_second_solver(path$model, path$job$x))
+    ) {
       score_by_fits(path$fold, path$cells, search)
+      next
     }
     width <- n_problems(path$model)
     for (step in seq_along(solved[[k]]$converged)) {

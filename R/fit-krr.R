@@ -8,7 +8,8 @@
 #' The dual is one linear system with a row for each training row, so memory grows with the square
 #' of the rows and time with their cube. A kernel matrix over `getOption("karush.max_gb")` is
 #' refused at once; by default that is past 32,768 rows, and `landmarks` lifts the limit. The linear
-#' kernel is solved as [fit_lm()] would, and has no such limit.
+#' kernel is solved as [fit_lm()] would, and has no such limit. So is a polynomial kernel, on its
+#' monomials, if rounding defeats the dual; see "Solvers" in [fit_svm()].
 #'
 #' @inheritParams fit_svr
 #' @inheritSection fit_svm Kernels
@@ -69,13 +70,36 @@ fit_krr.default <- function(
   model$lambda <- lambda
   model$response <- learn_response_scaling(design, scale)
   model <- add_landmarks(add_kernel(model, design, kernel, scale), design, landmarks)
-  solve <- if (has_weights(model)) solve_primal_ridge else solve_dual_ridge
-  model <- solve(model, design, with_defaults(control, tol = 1e-6, max_iter = 10000))
+  model <- solve_ridge(model, design, with_defaults(control, tol = 1e-6, max_iter = 10000))
   warn_unless_converged(model$certificate, model$solver, "Try a larger {.arg lambda}.")
   model$fitted <- user_response(model, model$scores, model$offset)
   new_model(model, c("karush_krr", "karush_kernel"))
 }
 
+solve_ridge <- function(model, design, control) {
+  if (has_weights(model)) {
+    return(solve_primal_ridge(model, design, control))
+  }
+  fit <- solve_dual_ridge(model, design, control)
+  if (!isTRUE(fit$certificate$converged) && has_second_solver(model, design$x)) {
+    fit <- try_second_solver(fit, model, design, function(model) {
+      solve_primal_ridge(model, design, control)
+    })
+  }
+  if (is.null(fit)) {
+    abort(
+      "numerical",
+      c(
+        "The kernel matrix plus {.arg lambda} is not positive definite, so the problem has no \\
+        minimum that doubles can find.",
+        i = "Use a larger {.arg lambda}, or another kernel."
+      )
+    )
+  }
+  fit
+}
+
+# NULL if the system is not positive definite.
 solve_dual_ridge <- function(model, design, control) {
   n <- design$x$n
   check_table_size(
@@ -100,14 +124,7 @@ solve_dual_ridge <- function(model, design, control) {
     control = control
   )
   if (is.null(solved)) {
-    abort(
-      "numerical",
-      c(
-        "The kernel matrix plus {.arg lambda} is not positive definite, so the problem has no \\
-        minimum that doubles can find.",
-        i = "Use a larger {.arg lambda}, or another kernel."
-      )
-    )
+    return(NULL)
   }
   model$support <- new_support(model, design, seq_len(n), solved$beta)
   model$intercepts <- solved$intercepts
@@ -144,16 +161,7 @@ certify_dual_ridge <- function(model, y, weights, scores) {
   )
 }
 
-# The columns that `w` multiplies, with their scaling.
-primal_columns <- function(model, x) {
-  if (!has_landmarks(model)) {
-    return(list(x = x, scaling = model$scaling))
-  }
-  list(x = as_products(landmark_features(model, x)), scaling = feature_problem(model, x)$scaling)
-}
-
-primal_ridge_problem <- function(model, design) {
-  columns <- primal_columns(model, design$x)
+primal_ridge_problem <- function(model, design, columns = primal_columns(model, design$x)) {
   list(
     x = columns$x,
     y = solver_response(model, design$y, design$offset),
@@ -166,30 +174,46 @@ primal_ridge_problem <- function(model, design) {
 }
 
 solve_primal_ridge <- function(model, design, control) {
-  problem <- primal_ridge_problem(model, design)
-  solved <- run_lm_solver(problem, "auto", control, memo = if (!has_landmarks(model)) design$memo)
-  w <- solved$coefficients[-1]
-  model$w <- matrix(w)
-  model$intercepts <- solved$coefficients[1] + sum(w * problem$centers)
+  columns <- primal_columns(model, design$x)
+  problem <- primal_ridge_problem(model, design, columns)
+  if (has_monomials(model)) {
+    columns <- in_row_space(columns)
+  }
+  solved <- run_lm_solver(
+    primal_ridge_problem(model, design, columns),
+    "auto",
+    control,
+    memo = if (is_linear(model$kernel)) design$memo
+  )
+  model$w <- matrix(solved$coefficients[-1])
+  model$intercepts <- solved$coefficients[1] + sum(model$w * columns$scaling$centers)
+  proof <- solved
+  if (!is.null(columns$basis)) {
+    model$w <- columns$basis %*% model$w
+    proof <- certify_primal_ridge(model, problem)
+  }
   model$solver <- list(
     name = describe_lm_solver(solved$solver),
     tol = control$tol,
     endings = solved$ending
   )
-  model$certificate <- lm_certificate(solved, control$tol, has_landmarks(model))
-  add_scores(model, design, cbind(problem$y - solved$residuals))
+  model$certificate <- lm_certificate(proof, control$tol, has_landmarks(model))
+  add_scores(model, design, cbind(problem$y - proof$residuals))
 }
 
-recertify_krr <- function(model, design) {
-  problem <- primal_ridge_problem(model, design)
-  if (is.null(model[["w"]])) {
-    return(certify_dual_ridge(model, problem$y, design$weights, decision_values(model, design$x)))
-  }
+certify_primal_ridge <- function(model, problem) {
   w <- as.vector(model$w)
-  proof <- native(
+  native(
     ffi_lm_certify,
     problem = problem,
     coefficients = c(model$intercepts - sum(w * problem$centers), w)
   )
-  lm_certificate(proof, model$solver$tol, has_landmarks(model))
+}
+
+recertify_krr <- function(model, design) {
+  problem <- primal_ridge_problem(model, design)
+  if (!has_weights(model)) {
+    return(certify_dual_ridge(model, problem$y, design$weights, decision_values(model, design$x)))
+  }
+  lm_certificate(certify_primal_ridge(model, problem), model$solver$tol, has_landmarks(model))
 }

@@ -50,6 +50,12 @@
 #'
 #' Where coordinate descent makes slow progress, the kernel dual finishes its work.
 #'
+#' Rounding can stop the kernel dual once `cost` times the kernel's values passes about 1e12, as
+#' with a polynomial of unscaled columns. A linear or polynomial model is then fitted again by the
+#' interior-point solver, on its columns or on their monomials. That needs at most 2,000 of them, or
+#' with few rows up to 50,000, and no `nu`. Past about 1e28 no multipliers in double precision
+#' certify a fit that has slack, so it comes with a warning.
+#'
 #' @param formula A formula with the response on its left.
 #' @param data A data frame or list that has the formula's variables.
 #' @param x A numeric matrix, sparse Matrix, data frame or vector of predictors. [karush-data] says

@@ -1,8 +1,22 @@
 # What every model with a kernel shares. Its score is `intercepts` plus either `w` times the centred
-# row (or its landmark features), or the kernel values to the `support` rows times their beta.
+# row (or its landmark features, or its monomials), or the kernel values to the `support` rows times
+# their beta.
 
 # Whether the model has a `w`.
-has_weights <- function(model) is_linear(model$kernel) || has_landmarks(model)
+has_weights <- function(model) {
+  is_linear(model$kernel) || has_landmarks(model) || has_monomials(model)
+}
+
+# The columns `x` that `w` multiplies, with their `scaling`.
+primal_columns <- function(model, x) {
+  if (has_monomials(model)) {
+    list(x = monomial_values(model, x), scaling = model$monomials$scaling)
+  } else if (has_landmarks(model)) {
+    list(x = as_products(landmark_features(model, x)), scaling = feature_problem(model, x)$scaling)
+  } else {
+    list(x = x, scaling = model$scaling)
+  }
+}
 
 solver_response <- function(model, y, offset) {
   if (!is.null(offset)) {
@@ -110,16 +124,24 @@ predict_scores <- function(model, newdata) {
   scores
 }
 
+linear_scores <- function(columns, w, n_models) {
+  native(
+    ffi_linear_scores,
+    x = columns$x,
+    centers = columns$scaling$centers,
+    w = w,
+    n_models = n_models
+  )
+}
+
 # The score of each row in every problem, in the solver's units.
 decision_values <- function(model, x) {
   scores <- if (is_linear(model$kernel)) {
-    native(
-      ffi_linear_scores,
-      x = x,
-      centers = model$scaling$centers,
-      w = model[["w"]],
-      n_models = n_problems(model)
-    )
+    linear_scores(primal_columns(model, x), model[["w"]], n_problems(model))
+  } else if (has_monomials(model)) {
+    by_row_pieces(x, length(model$monomials$sizes), function(piece, rows) {
+      linear_scores(primal_columns(model, piece), model[["w"]], n_problems(model))
+    })
   } else if (has_landmarks(model)) {
     landmark_scores(model, x)
   } else if (is_external(model$kernel)) {
@@ -160,9 +182,11 @@ row_scores <- function(model, x, y) {
 #'   For the linear kernel the rest is `w`, in your units, and the score is
 #'   `cbind(1, x) %*% coef(fit)`.
 #'
-#'   Other kernels have no finite `w`. The rest is then the weight of each support vector or
-#'   landmark, named by its row, and the score is the intercept plus the weighted sum of kernel
-#'   values between scaled rows.
+#'   For other kernels the rest is the weight of each support vector or landmark, named by its
+#'   row, and the score is the intercept plus the weighted sum of kernel values between scaled rows.
+#'
+#'   A polynomial model that had to be fitted on its monomials (see "Solvers" in [fit_svm()]) has
+#'   instead the coefficient of each monomial in the scaled columns, named such as `wt^2*hp`.
 #' @examples
 #' coef(fit_svr(mpg ~ wt + hp, mtcars, kernel = "linear"))
 #' head(coef(fit_svr(mpg ~ wt + hp, mtcars)))
@@ -175,6 +199,10 @@ coef.karush_kernel <- function(object, ...) {
     weights <- object$w
     intercepts <- intercepts - colSums(weights * object$scaling$centers)
     rownames(weights) <- column_names(object$coding)
+  } else if (has_monomials(object)) {
+    intercepts <- intercepts - colSums(object$w * object$monomials$scaling$centers)
+    weights <- object$w * object$monomials$sizes
+    rownames(weights) <- monomial_names(object)
   } else if (has_landmarks(object)) {
     weights <- object$landmarks$map %*% object$w
     rownames(weights) <- sprintf("row %d", object$landmarks$rows)

@@ -17,6 +17,7 @@ describe_kernel_model <- function(model) {
     if (has_landmarks(model)) {
       paste("approximate, by", count_of(length(model$landmarks$rows), "landmark"))
     },
+    if (has_monomials(model)) paste("on", count_of(length(model$monomials$sizes), "monomial")),
     if (!is.null(model$class_weights)) "class weights",
     if (!is.null(model$calibration)) "probabilities",
     if (!model$intercept) "no intercept"

@@ -19,6 +19,8 @@ new_kernel <- function(kernel, gamma, degree, coef0) {
   result
 }
 
+linear_kernel <- function() list(name = "linear", gamma = 1, degree = 1, coef0 = 0, convex = TRUE)
+
 native_kernel <- function(kernel) {
   name <- if (is_external(kernel)) "precomputed" else kernel$name
   c(
@@ -113,9 +115,7 @@ kernel_values <- function(kernel, scaling, x, z, names = NULL) {
   if (x$n == 0 || z$n == 0) {
     return(matrix(0, x$n, z$n))
   }
-  scaled <- function(rows) {
-    `colnames<-`(t((t(predictor_matrix(rows)) - scaling$centers) * scaling$multipliers), names)
-  }
+  scaled <- function(rows) `colnames<-`(scaled_matrix(rows, scaling), names)
   by_row_pieces(x, x$p, function(x_piece, rows) {
     t(by_row_pieces(z, z$p, function(z_piece, rows) {
       t(call_kernel(kernel$compute, scaled(x_piece), scaled(z_piece)))

@@ -29,7 +29,8 @@
 #' kkt(circle, c(-1, -1))
 #' kkt(circle, c(1, 1))
 #' @export
-kkt.karush_problem <- function(object, x, lambda = NULL, mu = NULL, tol = 1e-6, ...) { # nolint
+kkt.karush_problem <- function(object, x, lambda = NULL, mu = NULL, tol = 1e-6, ...) {
+  # nolint
   check_no_dots(...)
   if (missing(x)) {
     abort("argument", "Give {.arg x}, the point to check.")
@@ -41,7 +42,8 @@ kkt.karush_problem <- function(object, x, lambda = NULL, mu = NULL, tol = 1e-6, 
 
 #' @rdname kkt.karush_problem
 #' @export
-kkt.karush_solution <- function(object, ...) { # nolint: object_name_linter.
+kkt.karush_solution <- function(object, ...) {
+  # nolint: object_name_linter.
   check_no_dots(...)
   known <- function(values) if (!anyNA(values)) values
   kkt(object$problem, object$x, known(object$lambda), known(object$mu), tol = object$tol)

@@ -45,14 +45,10 @@ add_landmarks <- function(model, design, landmarks) {
   model
 }
 
-# The `kernel`, `scaling` and shape `x` of the linear problem.
+# The `scaling` and shape `x` of the linear problem.
 feature_problem <- function(model, x) {
   p <- ncol(model$landmarks$map)
-  list(
-    kernel = new_kernel("linear", 1, 1, 0),
-    scaling = unit_scaling(p),
-    x = dense_predictors(list(), x$n, p)
-  )
+  list(scaling = unit_scaling(p), x = dense_predictors(list(), x$n, p))
 }
 
 landmark_values <- function(model, x) {
@@ -61,7 +57,7 @@ landmark_values <- function(model, x) {
 
 # tcrossprod(a, b), by the tile product.
 row_products_of <- function(a, b) {
-  kernel_values(new_kernel("linear", 1, 1, 0), unit_scaling(a$p), a, b)
+  kernel_values(linear_kernel(), unit_scaling(a$p), a, b)
 }
 
 # The features of every row: in a matrix's rows, or `by_column` in its columns.
@@ -84,13 +80,8 @@ landmark_features <- function(model, x, by_column = FALSE) {
 landmark_scores <- function(model, x) {
   weights <- model$landmarks$map %*% model$w
   by_row_pieces(x, nrow(weights), function(piece, rows) {
-    native(
-      ffi_linear_scores,
-      x = landmark_values(model, piece),
-      centers = numeric(nrow(weights)),
-      w = weights,
-      n_models = ncol(weights)
-    )
+    columns <- list(x = landmark_values(model, piece), scaling = unit_scaling(nrow(weights)))
+    linear_scores(columns, weights, ncol(weights))
   })
 }
 

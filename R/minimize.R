@@ -135,7 +135,8 @@ print.karush_solution <- function(x, ...) {
 }
 
 #' @export
-solver_path.karush_solution <- function(object, ...) { # nolint: object_name_linter.
+solver_path.karush_solution <- function(object, ...) {
+  # nolint: object_name_linter.
   check_no_dots(...)
   object$path
 }

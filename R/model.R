@@ -1,6 +1,6 @@
 # The layout of a saved model. Raise it when a field changes its meaning, and migrate older models
-# in check_model().
-format_version <- 1L
+# in check_model(). Format 2 added `monomials`, so a model of format 1 opens unchanged.
+format_version <- 2L
 
 # A generic dispatches on its first argument, unless `formula` is given by name.
 dispatch_object <- function(x, ...) {

@@ -22,7 +22,7 @@ held_out_scores <- function(model, design, control) {
   model$nu <- NULL
   for (fold in setdiff(folds, 0)) {
     held <- which(folds == fold)
-    fit <- solve_support_vectors(
+    fit <- run_svm_solver(
       model,
       design_rows(design, which(folds != fold)),
       control,

@@ -19,14 +19,16 @@ full_rank_model <- function(model) {
 }
 
 #' @rawNamespace S3method(sandwich::estfun, karush_lm)
-estfun.karush_lm <- function(x, ...) { # nolint: object_name_linter.
+estfun.karush_lm <- function(x, ...) {
+  # nolint: object_name_linter.
   columns <- model.matrix(full_rank_model(x))
   attr(columns, "assign") <- NULL
   columns * (x$residuals * (x$weights %||% 1))
 }
 
 #' @rawNamespace S3method(sandwich::bread, karush_lm)
-bread.karush_lm <- function(x, ...) { # nolint: object_name_linter.
+bread.karush_lm <- function(x, ...) {
+  # nolint: object_name_linter.
   covariance <- covariance_root(full_rank_model(x))
   structure(
     nobs(x) * tcrossprod(covariance$scales * covariance$root),

@@ -25,6 +25,10 @@ learn_scaling <- function(design, scale, shift_free) {
   list(centers = moments$means * centred, multipliers = multipliers)
 }
 
+scaled_matrix <- function(x, scaling) {
+  t((t(predictor_matrix(x)) - scaling$centers) * scaling$multipliers)
+}
+
 unit_scaling <- function(p) list(centers = numeric(p), multipliers = rep(1, p))
 
 # What the standardised coefficients are multiples of.

@@ -99,8 +99,11 @@ choose_svm_method <- function(model, task, x) {
   }
 }
 
+# Monomials are a way to solve a kernel problem, so they are held to the kernel's test.
+has_linear_test <- function(model) has_weights(model) && !has_monomials(model)
+
 svm_defaults <- function(control, model, method, x) {
-  exact <- has_weights(model) && !(is_sparse(x) && x$p >= 2000)
+  exact <- has_linear_test(model) && !(is_sparse(x) && x$p >= 2000)
   with_defaults(
     control,
     tol = if (exact) 1e-6 else 1e-3,
@@ -108,15 +111,36 @@ svm_defaults <- function(control, model, method, x) {
   )
 }
 
-solve_support_vectors <- function(model, design, control, certify = TRUE) {
+# Whether the kernel dual fell short for any reason but a limit that the user set.
+is_stalled <- function(fit, control) {
+  limits <- c("max_time", if (!is.null(control$max_iter)) "max_iter")
+  !all(fit$certificate$converged) &&
+    fit$solver$name == "kernel dual" &&
+    !any(solver_endings[fit$solver$endings + 1] %in% limits)
+}
+
+solve_support_vectors <- function(model, design, control) {
+  deadline <- proc.time()[["elapsed"]] + control$max_time
+  fit <- run_svm_solver(model, design, control)
+  if (is_stalled(fit, control) && has_second_solver(model, design$x)) {
+    control$max_time <- max(deadline - proc.time()[["elapsed"]], 1e-3)
+    fit <- try_second_solver(fit, model, design, function(model) {
+      run_svm_solver(model, design, control, second = TRUE)
+    })
+  }
+  warn_unless_converged(
+    fit$certificate,
+    fit$solver,
+    "Try {.code scale = TRUE}, or a smaller {.arg cost}."
+  )
+  fit
+}
+
+run_svm_solver <- function(model, design, control, second = has_monomials(model), certify = TRUE) {
   task <- native_task(model, design)
   x <- design$x
-  # The solvers see a model with landmarks as a linear one on its features.
-  solved_as <- if (has_landmarks(model)) {
-    feature_problem(model, x)
-  } else {
-    list(kernel = model$kernel, scaling = model$scaling, x = x)
-  }
+  # The solvers see a model with a `w` as a linear one on its features.
+  solved_as <- if (has_landmarks(model)) feature_problem(model, x) else primal_columns(model, x)
   n_weights <- if (has_weights(model)) as.double(solved_as$x$p) * n_problems(model) else 0
   check_table_size(
     max(2 * task$n * max(task$n_classes - 1, 1), n_weights),
@@ -126,21 +150,25 @@ solve_support_vectors <- function(model, design, control, certify = TRUE) {
   if (is.finite(model$cost) && !is.finite(sum(task$bounds))) {
     abort_overflow()
   }
-  method <- choose_svm_method(model, task, solved_as$x)
+  method <- if (second) "interior point" else choose_svm_method(model, task, solved_as$x)
   control <- svm_defaults(control, model, method, solved_as$x)
+  if (second) {
+    solved_as <- in_row_space(solved_as)
+  }
   products <- training_products(model, design)
   model <- add_convexity(model, design, products)
   solved <- native(
     ffi_svm_fit,
     task = task,
-    x = x,
+    x = solved_as$x,
     products = products,
     features = if (has_landmarks(model)) landmark_features(model, x, by_column = TRUE),
     scaling = solved_as$scaling,
-    kernel = native_kernel(solved_as$kernel),
+    kernel = native_kernel(if (has_weights(model)) linear_kernel() else model$kernel),
     method = match(method, svm_methods) - 1L,
     start = warm_start(model, design, control$start),
-    control = control
+    # The gap is the square of the error in w, which the kernel's test bounds too.
+    control = if (has_monomials(model)) replace(control, "tol", control$tol^2 / 2) else control
   )
   check_separable(model, solver_endings[solved$endings + 1])
   if (task$nu > 0 && task$n_classes > 0) {
@@ -152,7 +180,7 @@ solve_support_vectors <- function(model, design, control, certify = TRUE) {
   rows <- which(.rowSums(solved$beta != 0, task$n, ncol(solved$beta)) > 0)
   model$support <- new_support(model, design, rows, solved$beta[rows, , drop = FALSE])
   model$support$classes <- task$classes[rows]
-  model$w <- solved[["w"]]
+  model$w <- if (is.null(solved_as$basis)) solved[["w"]] else solved_as$basis %*% solved$w
   model$intercepts <- solved$intercepts
   if (!certify) {
     return(model)
@@ -164,19 +192,30 @@ solve_support_vectors <- function(model, design, control, certify = TRUE) {
     endings = solved$endings,
     path = solved$path
   )
-  # A solver can fit its own rounding errors. Where they could matter, the scores are computed
-  # again.
-  rounding <- .Machine$double.eps * solved$kernel_bound * norm(model$support$beta, "F") / task$unit
-  if (method == "kernel dual" && rounding > control$tol / 1e4) {
-    solved$scores <- row_scores(model, x, design[["y"]])
-  }
   model$certificate <- certify_support_vectors(model, task, x, solved$scores, solved$beta)
-  warn_unless_converged(
-    model$certificate,
-    model$solver,
-    "Try {.code scale = TRUE}, or a smaller {.arg cost}."
-  )
+  if (second || rounding_could_matter(model, task, solved$kernel_bound)) {
+    solved$scores <- row_scores(model, x, design[["y"]])
+    model$certificate <- certify_support_vectors(model, task, x, solved$scores, solved$beta)
+  }
   add_scores(model, design, solved$scores)
+}
+
+# A solver can fit its own rounding errors. Where they could move the KKT violation or the gap, the
+# certificate needs the scores as predict() computes them.
+rounding_could_matter <- function(model, task, kernel_bound) {
+  primal <- abs(model$certificate$primal)
+  term_size <- if (model$solver$name == "kernel dual") {
+    kernel_bound * norm(model$support$beta, "F")
+  } else {
+    sqrt(kernel_bound * 2 * max(primal))
+  }
+  rounding <- .Machine$double.eps * (term_size + task$unit)
+  cost <- if (is.finite(model$cost)) max(task$bounds) * max(task$cost_factors %||% 1) else 0
+  effects <- c(
+    if (model$solver$name == "kernel dual") 1e4 * rounding / task$unit,
+    10 * rounding * cost * length(model$support$rows) / max(min(primal), .Machine$double.xmin)
+  )
+  !isTRUE(all(effects <= model$solver$tol))
 }
 
 # The two classes of the first pair that is marked.
@@ -217,6 +256,7 @@ check_margins <- function(cost_factors, model) {
 }
 
 certify_support_vectors <- function(model, task, x, scores, beta = beta_table(model)) {
+  columns <- if (!has_landmarks(model)) primal_columns(model, x)
   figures <- native(
     ffi_svm_certify,
     task = task,
@@ -225,11 +265,11 @@ certify_support_vectors <- function(model, task, x, scores, beta = beta_table(mo
     intercepts = model$intercepts,
     w = model[["w"]],
     norms = if (has_landmarks(model)) landmark_norms(model, x),
-    x = x,
-    scaling = model$scaling
+    x = columns$x,
+    scaling = columns$scaling
   )$certificate
   rownames(figures) <- certificate_figures
-  test <- if (has_weights(model)) {
+  test <- if (has_linear_test(model)) {
     "gap"
   } else if (isTRUE(model$kernel$convex)) {
     "kernel"
@@ -266,7 +306,7 @@ recertify_support_vector <- function(model, design) {
 # 1 / |w| for each problem, in the units of the problem solved.
 geometric_margin <- function(model) {
   support <- model$support
-  squares <- if (has_landmarks(model)) {
+  squares <- if (has_landmarks(model) || has_monomials(model)) {
     colSums(model$w^2)
   } else if (is_linear(model$kernel)) {
     colSums((model$w * coefficient_units(model$scaling))^2)

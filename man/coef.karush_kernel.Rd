@@ -18,9 +18,11 @@ starts with \code{(Intercept)} if the model has one.
 For the linear kernel the rest is \code{w}, in your units, and the score is
 \code{cbind(1, x) \%*\% coef(fit)}.
 
-Other kernels have no finite \code{w}. The rest is then the weight of each support vector or
-landmark, named by its row, and the score is the intercept plus the weighted sum of kernel
-values between scaled rows.
+For other kernels the rest is the weight of each support vector or landmark, named by its
+row, and the score is the intercept plus the weighted sum of kernel values between scaled rows.
+
+A polynomial model that had to be fitted on its monomials (see "Solvers" in \code{\link[=fit_svm]{fit_svm()}}) has
+instead the coefficient of each monomial in the scaled columns, named such as \code{wt^2*hp}.
 }
 \description{
 Coefficients of a kernel model

@@ -83,7 +83,8 @@ where \eqn{f(x) = w^\top \phi(x) + b}{f(x) = w'phi(x) + b} and the intercept is 
 The dual is one linear system with a row for each training row, so memory grows with the square
 of the rows and time with their cube. A kernel matrix over \code{getOption("karush.max_gb")} is
 refused at once; by default that is past 32,768 rows, and \code{landmarks} lifts the limit. The linear
-kernel is solved as \code{\link[=fit_lm]{fit_lm()}} would, and has no such limit.
+kernel is solved as \code{\link[=fit_lm]{fit_lm()}} would, and has no such limit. So is a polynomial kernel, on its
+monomials, if rounding defeats the dual; see "Solvers" in \code{\link[=fit_svm]{fit_svm()}}.
 }
 \section{Kernels}{
 \tabular{ll}{

@@ -144,6 +144,12 @@ the one used. Sparse input is never made dense, also with \code{scale = TRUE}.\t
 
 
 Where coordinate descent makes slow progress, the kernel dual finishes its work.
+
+Rounding can stop the kernel dual once \code{cost} times the kernel's values passes about 1e12, as
+with a polynomial of unscaled columns. A linear or polynomial model is then fitted again by the
+interior-point solver, on its columns or on their monomials. That needs at most 2,000 of them, or
+with few rows up to 50,000, and no \code{nu}. Past about 1e28 no multipliers in double precision
+certify a fit that has slack, so it comes with a warning.
 }
 
 \examples{

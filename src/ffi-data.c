@@ -1,6 +1,7 @@
 /* Entry points that every model uses. */
 #include "ffi.h"
 
+#include "core/row-space.h"
 #include "core/triangle.h"
 
 #include <limits.h>
@@ -43,6 +44,21 @@ SEXP inverse_root_body(ffi_call *call) {
   ffi_check(call, triangle_invert(&factor, call->control.threads, &call->watch, REAL(inverse)));
   UNPROTECT(1);
   return inverse;
+}
+
+/* NULL if there are more distinct rows than columns. */
+SEXP row_space_body(ffi_call *call) {
+  const row_set rows = ffi_rows(call, ffi_count(call->arguments, "n", INT_MAX));
+  ffi_require(!rows.starts && !rows.products, "x");
+  const row_space space = row_space_of(&rows, &call->memory);
+  ffi_check(call, STATUS_OK);
+  if (space.size > rows.n_columns) return R_NilValue;
+  SEXP result = PROTECT(ffi_new_list((const char *[]){"coordinates", "basis", ""}));
+  double *coordinates = ffi_put_matrix(result, "coordinates", rows.n_rows, space.size);
+  double *basis = ffi_put_matrix(result, "basis", rows.n_columns, space.size);
+  ffi_check(call, row_space_factor(&space, coordinates, basis, &call->watch, &call->memory));
+  UNPROTECT(1);
+  return result;
 }
 
 SEXP all_finite_body(ffi_call *call) {

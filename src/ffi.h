@@ -66,6 +66,7 @@ void ffi_put_path(SEXP list, const solver_path *path);
   X(field_shapes)                                                                                  \
   X(can_allocate)                                                                                  \
   X(inverse_root)                                                                                  \
+  X(row_space)                                                                                     \
   X(all_finite)                                                                                    \
   X(column_moments)                                                                                \
   X(linear_scores)                                                                                 \

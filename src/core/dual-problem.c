@@ -1,5 +1,7 @@
 #include "dual-problem.h"
 
+#include <float.h>
+
 bool is_separated(const dual_problem *problem, const double *beta) {
   bool separated = problem->n_groups < 2 && problem->epsilon == 0;
   for (int i = 0; i < problem->size && separated; i++) {
@@ -10,7 +12,8 @@ bool is_separated(const dual_problem *problem, const double *beta) {
   return separated;
 }
 
-double grow_to_margin(const dual_problem *problem, dual_solution *solution) {
+double grow_to_margin(const dual_problem *problem, dual_solution *solution, double term_size,
+                      double tolerance) {
   if (!is_separated(problem, solution->beta)) return 1;
   double shortfall = 0;
   for (int i = 0; i < problem->size; i++) {
@@ -18,7 +21,9 @@ double grow_to_margin(const dual_problem *problem, dual_solution *solution) {
         larger(problem->target[i] * (solution->residual[i] - solution->levels[0]), shortfall);
   }
   if (!(shortfall < 0.5)) return 1;
-  const double room_for_rounding = 1e-12, growth = (1 + room_for_rounding) / (1 - shortfall);
+  const double room_for_rounding =
+      larger(smaller(8 * DBL_EPSILON * term_size, tolerance / 16), 1e-12);
+  const double growth = (1 + room_for_rounding) / (1 - shortfall);
   for (int i = 0; i < problem->size; i++) {
     solution->beta[i] *= growth;
     solution->residual[i] =
@@ -26,6 +31,14 @@ double grow_to_margin(const dual_problem *problem, dual_solution *solution) {
   }
   solution->levels[0] *= growth;
   return growth;
+}
+
+double epsilon_with_room(const dual_problem *problem, double kernel_bound, double tolerance) {
+  double cost = 0;
+  for (int i = 0; i < problem->size && problem->epsilon > 0; i++)
+    cost = larger(problem->upper[i], cost);
+  if (!(cost * kernel_bound > 1e10 * problem->unit)) return problem->epsilon;
+  return problem->epsilon - 1e-5 * smaller(tolerance, 1) * smaller(problem->epsilon, problem->unit);
 }
 
 void make_feasible(const dual_problem *problem, double *beta) {

@@ -57,9 +57,15 @@ void make_feasible(const dual_problem *problem, double *beta);
 bool is_separated(const dual_problem *problem, const double *beta);
 
 /* In such a problem the least slack costs far more than a slightly longer w, so this scales the
- * solution up until no row falls short of its margin. Returns the factor, which is otherwise 1.
- * The relative gap is then at most twice the KKT violation. */
-double grow_to_margin(const dual_problem *problem, dual_solution *solution);
+ * solution up until no row falls short of its margin, however the terms of its score are rounded.
+ * Returns the factor, which is otherwise 1. The relative gap is then at most twice the KKT
+ * violation. */
+double grow_to_margin(const dual_problem *problem, dual_solution *solution, double term_size,
+                      double tolerance);
+
+/* At a huge cost, a row that rounding puts just outside the tube adds more to the gap than the
+ * whole objective. Aiming at this slightly narrower tube keeps such rows inside the real one. */
+double epsilon_with_room(const dual_problem *problem, double kernel_bound, double tolerance);
 
 static inline int group_of(const dual_problem *problem, int i) {
   return i >= problem->second_group;

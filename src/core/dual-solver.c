@@ -86,7 +86,10 @@ static double check(solve_run *run) {
   const dual_problem *whole = run->problem;
   dual_solution *solution = run->solution;
   optimal_levels(whole, solution->beta, solution->residual, solution->levels);
-  if (grow_to_margin(whole, solution) != 1) dual_state_activate_all(&run->state);
+  const double term_size =
+      run->solver->kernel_bound * sqrt(simd()->dot(solution->beta, solution->beta, whole->size));
+  if (grow_to_margin(whole, solution, term_size, run->solver->control.tolerance) != 1)
+    dual_state_activate_all(&run->state);
   const certificate proof =
       certify(whole, solution->beta, solution->residual, solution->levels, NULL);
   run->gap = proof.gap;
@@ -270,24 +273,14 @@ static status run_to_end(solve_run *run) {
   }
 }
 
-/* At a huge cost, a row that rounding puts just outside the tube adds more to the gap than the
- * whole objective. Aiming at a slightly narrower tube keeps such rows inside the real one. */
-static dual_problem with_room_in_tube(const dual_solver *solver, const dual_problem *problem) {
-  dual_problem aim = *problem;
-  double cost = 0;
-  for (int i = 0; i < aim.size && aim.epsilon > 0; i++) cost = larger(aim.upper[i], cost);
-  if (cost * solver->kernel_bound > 1e10 * aim.unit)
-    aim.epsilon -= 1e-5 * smaller(solver->control.tolerance, 1) * smaller(aim.epsilon, aim.unit);
-  return aim;
-}
-
 status dual_solve(dual_solver *solver, const dual_problem *problem, dual_solution *solution) {
   arena memory = {0};
   /* A problem small enough to check by hand costs nothing to solve exactly. */
   const bool tiny = problem->size <= 32;
   /* Two groups may err in opposite directions, and the model's violation is then their sum. */
   const double tolerance = solver->control.tolerance / max_int(problem->n_groups, 1);
-  const dual_problem aim = with_room_in_tube(solver, problem);
+  dual_problem aim = *problem;
+  aim.epsilon = epsilon_with_room(problem, solver->kernel_bound, solver->control.tolerance);
   solve_run run = {.solver = solver,
                    .problem = problem,
                    .solution = solution,

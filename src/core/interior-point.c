@@ -53,7 +53,7 @@ static double pull(const constraint *c) {
 /* Takes the last step, measures the new point, and gives the predictor's right side. */
 static void visit_point(void *context, int run_index, int first, int count, double *values) {
   interior_run *run = context;
-  const double length = run->length, unit = run->problem->dual->unit;
+  const double length = run->length, least_error = run->task->damping * run->problem->dual->unit;
   double products = 0, loss = 0;
   constraint *c = run->constraints + (ptrdiff_t)first * run->sides;
   for (int i = 0; i < count; i++) {
@@ -68,7 +68,7 @@ static void visit_point(void *context, int run_index, int first, int count, doub
       c->inverse_room = 1 / c->room;
       /* A step in alpha is its weight times a difference of scores, so a boundless weight would
        * magnify their rounding. Damping it, as a proximal term would, moves no solution. */
-      const double damping = smaller(1e-12 * norm, 1e-9 * unit * c->inverse_alpha);
+      const double damping = smaller(1e-12 * norm, least_error * c->inverse_alpha);
       c->weight = 1 / (c->surplus * c->inverse_alpha + c->slack * c->inverse_room + damping);
       c->shortfall = c->aim - c->sign * values[i];
       c->lower_pull = c->upper_pull = 0;
@@ -154,7 +154,7 @@ static void start(interior_run *run) {
       if (side_bound == 0) continue;
       const double bound =
           isinf(side_bound) ? run->task->largest_bound : side_bound * run->task->bound_scale;
-      const double aim = sign * dual->target[i] - dual->epsilon,
+      const double aim = sign * dual->target[i] - run->task->epsilon,
                    slack = larger(aim, 0) + dual->unit;
       *c++ = (constraint){.sign = sign,
                           .aim = aim,

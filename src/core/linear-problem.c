@@ -24,7 +24,9 @@ certificate linear_check(const linear_problem *problem, const row_pass *pass, do
     any_free = is_free(solution->beta[i], dual->lower[i], dual->upper[i]);
   solution->levels[0] = level;
   if (!any_free) optimal_levels(dual, solution->beta, solution->residual, solution->levels);
-  const double growth = grow_to_margin(dual, solution);
+  const double term_size =
+      sqrt(problem->rows->largest_norm * simd()->dot(problem->w, problem->w, p));
+  const double growth = grow_to_margin(dual, solution, term_size, problem->control->tolerance);
   simd()->standardise(problem->w, 0, growth, NULL, p, problem->w);
   simd()->standardise(combined, 0, growth, NULL, p, combined);
   problem->w[p] = solution->levels[0];

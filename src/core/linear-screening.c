@@ -12,12 +12,16 @@
 
 #include <float.h>
 
+static const double LEAST_DAMPING = 1e-9;
+
 typedef struct {
   const linear_problem *problem;
   newton_matrix matrix;
   row_pass pass; /* over all the variables */
   bool *chosen;
   double *combined, largest_bound;
+  double *kept_beta, *kept_w; /* the best attempt so far, with its certificate */
+  certificate kept_proof;
 } screening_run;
 
 /* A hard margin is solved as a soft one with this bound. No multiplier can exceed |w|^2, so it is
@@ -60,11 +64,18 @@ static status solve_chosen(screening_run *run, interior_task task) {
     if (run->chosen[i]) task.variables[k++] = i;
   }
   task.held = run->combined;
+  task.epsilon =
+      epsilon_with_room(dual, run->problem->rows->largest_norm, run->problem->control->tolerance);
   task.largest_bound = run->largest_bound;
   row_pass_run(&run->pass, NULL, hold_unchosen, run, task.held);
   const status outcome = interior_point_solve(run->problem, &task, &run->matrix);
   arena_release(&memory);
   return outcome;
+}
+
+/* The value that beta must take in a row that is off its margin by this error. */
+static double bound_for(const dual_problem *dual, int i, double error) {
+  return fabs(error) <= dual->epsilon ? 0 : error > 0 ? dual->upper[i] : dual->lower[i];
 }
 
 /* Adds about `wanted` rows nearest their margins to the chosen ones, and holds each of the rest on
@@ -83,9 +94,7 @@ static bool choose_nearest(screening_run *run, int wanted) {
   for (int i = 0; i < dual->size; i++) {
     const double error = solution->residual[i] - solution->levels[0];
     const double distance = fabs(fabs(error) - dual->epsilon);
-    solution->beta[i] = fabs(error) <= dual->epsilon ? 0
-                        : error > 0                  ? dual->upper[i]
-                                                     : dual->lower[i];
+    solution->beta[i] = bound_for(dual, i, error);
     run->chosen[i] |= isinf(solution->beta[i]);
     /* A long row's score is the less certain. */
     top_k_offer(&nearest,
@@ -132,8 +141,10 @@ static status fit_sample(screening_run *run, int wanted) {
   linear_problem const *whole = run->problem;
   solver_path *path = whole->solution->path;
   whole->solution->path = NULL;
-  const status outcome = solve_chosen(
-      run, (interior_task){.bound_scale = (double)dual->size / wanted, .final_gap = 1e-4});
+  const status outcome =
+      solve_chosen(run, (interior_task){.bound_scale = (double)dual->size / wanted,
+                                        .final_gap = 1e-4,
+                                        .damping = LEAST_DAMPING});
   whole->solution->path = path;
   for (int i = 0; i < dual->size; i++) {
     whole->solution->beta[i] *= (double)wanted / dual->size;
@@ -150,6 +161,49 @@ static bool is_separable(const screening_run *run) {
   return true;
 }
 
+static void keep(screening_run *run, certificate proof) {
+  const linear_problem *problem = run->problem;
+  memcpy(run->kept_beta, problem->solution->beta, sizeof(double) * problem->dual->size);
+  memcpy(run->kept_w, problem->w, sizeof(double) * (problem->rows->n_columns + 1));
+  run->kept_proof = proof;
+}
+
+static certificate go_back(screening_run *run) {
+  const linear_problem *problem = run->problem;
+  memcpy(problem->solution->beta, run->kept_beta, sizeof(double) * problem->dual->size);
+  memcpy(problem->w, run->kept_w, sizeof(double) * (problem->rows->n_columns + 1));
+  return linear_check(problem, &run->pass, run->combined);
+}
+
+/* Where rounding swamps both duals, only the primal tells two attempts apart. */
+static bool is_better(const certificate *proof, const certificate *other) {
+  return smaller(linear_error(proof), linear_error(other)) < 0.5
+             ? linear_error(proof) < linear_error(other)
+             : proof->primal < (1 - 1e-9) * other->primal;
+}
+
+/* A solve that could not settle leaves multipliers a hair from their bounds. They are put there if
+ * the certificate allows it. */
+static certificate tidy_multipliers(screening_run *run, certificate proof) {
+  const dual_problem *dual = run->problem->dual;
+  const dual_solution *solution = run->problem->solution;
+  bool changed = false;
+  for (int i = 0; i < dual->size; i++) {
+    const double error = solution->residual[i] - solution->levels[0];
+    const double bound = bound_for(dual, i, error);
+    if (fabs(fabs(error) - dual->epsilon) < 1e-4 * dual->unit || solution->beta[i] == bound)
+      continue;
+    if (!changed) keep(run, proof);
+    changed = true;
+    if (isfinite(bound)) solution->beta[i] = bound;
+  }
+  if (!changed) return proof;
+  make_feasible(dual, solution->beta);
+  const certificate tidied = linear_check(run->problem, &run->pass, run->combined);
+  const double allowed = larger(run->problem->control->tolerance, 1.001 * linear_error(&proof));
+  return linear_error(&tidied) <= allowed ? tidied : go_back(run);
+}
+
 static status solve(screening_run *run) {
   const linear_problem *problem = run->problem;
   const solver_control *control = problem->control;
@@ -157,7 +211,7 @@ static status solve(screening_run *run) {
   /* Sample and band are best of one size: the band narrows with the root of the sample. */
   double wanted = 3000 + pow(2.5 * n * sqrt(p + 1.0), 2.0 / 3);
   if (wanted > n / 5.0 || problem->rows->starts) wanted = n;
-  double settle_gap = 1e-7;
+  double settle_gap = 1e-7, damping = LEAST_DAMPING;
   certificate proof = linear_check(problem, &run->pass, run->combined);
   if (wanted < n && linear_error(&proof) > 0) {
     const status outcome = fit_sample(run, (int)wanted);
@@ -169,22 +223,34 @@ static status solve(screening_run *run) {
     if (linear_error(&proof) <= (attempt ? control->tolerance : 0) && newly_wrong == 0) break;
     problem->solution->ended =
         settle_gap < 1e-17 ? ENDED_STALLED : spent_budget(control, problem->solution->iterations);
-    if (problem->solution->ended != ENDED_CONVERGED) break;
-    if (attempt > 0 && newly_wrong == 0) settle_gap *= 1e-4;
+    if (problem->solution->ended != ENDED_CONVERGED) {
+      if (attempt > 1 && is_better(&run->kept_proof, &proof)) proof = go_back(run);
+      break;
+    }
+    if (attempt == 1 || (attempt > 1 && is_better(&proof, &run->kept_proof))) keep(run, proof);
+    /* With the right rows, a failure is from settling too early, or from rounding in the steps. */
+    if (attempt > 0 && newly_wrong == 0) {
+      settle_gap *= 1e-4;
+      damping *= 1e3;
+    }
     if (newly_wrong > wanted / 2 || attempt > 3) wanted *= 2;
     if (attempt == 0 || newly_wrong > wanted / 4 || attempt > 3) {
       while (!choose_nearest(run, (int)smaller(wanted, n))) wanted *= 2;
     } else {
       choose_violators(run, true);
     }
-    const status outcome = solve_chosen(
-        run, (interior_task){.bound_scale = 1, .settle_gap = settle_gap, .final_gap = 1e-13});
+    const status outcome = solve_chosen(run, (interior_task){.bound_scale = 1,
+                                                             .settle_gap = settle_gap,
+                                                             .final_gap = 1e-13,
+                                                             .damping = damping});
     if (outcome != STATUS_OK) return outcome;
     if (!is_separable(run) &&
         spent_budget(control, problem->solution->iterations) == ENDED_CONVERGED)
       return STATUS_NOT_SEPARABLE;
     proof = linear_check(problem, &run->pass, run->combined);
   }
+  if (problem->solution->ended == ENDED_CONVERGED || problem->solution->ended == ENDED_STALLED)
+    proof = tidy_multipliers(run, proof);
   linear_record(problem, proof.primal, proof.dual, true);
   return monitor_status(control->watch, isfinite(proof.gap) ? STATUS_OK : STATUS_OVERFLOW);
 }
@@ -193,13 +259,16 @@ status linear_solve_by_interior_point(const linear_problem *problem) {
   arena memory = {0};
   const dual_problem *dual = problem->dual;
   const solver_control *control = problem->control;
-  screening_run run = {problem,
-                       newton_matrix_for(problem->rows, dual->n_groups > 0, control, &memory),
-                       row_pass_for(problem->rows, (row_list){dual->rows, dual->size},
-                                    control->threads, control->watch, &memory),
-                       TAKE(&memory, bool, dual->size),
-                       TAKE(&memory, double, problem->rows->n_columns + 1),
-                       0};
+  const int p = problem->rows->n_columns;
+  screening_run run = {.problem = problem,
+                       .matrix =
+                           newton_matrix_for(problem->rows, dual->n_groups > 0, control, &memory),
+                       .pass = row_pass_for(problem->rows, (row_list){dual->rows, dual->size},
+                                            control->threads, control->watch, &memory),
+                       .chosen = TAKE(&memory, bool, dual->size),
+                       .combined = TAKE(&memory, double, p + 1),
+                       .kept_beta = TAKE_RAW(&memory, double, dual->size),
+                       .kept_w = TAKE_RAW(&memory, double, p + 1)};
   if (!memory.failed && has_hard_margin(dual)) run.largest_bound = stand_in_bound(&run);
   const status outcome = memory.failed ? STATUS_NO_MEMORY : solve(&run);
   arena_release(&memory);

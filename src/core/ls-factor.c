@@ -3,8 +3,6 @@
 #include "../simd/simd.h"
 #include "top-k.h"
 
-#include <stdlib.h>
-
 ls_factor ls_factor_full_rank(triangle factor, arena *memory) {
   const ls_factor result = {.n_columns = factor.size,
                             .order = TAKE(memory, int, factor.size),
@@ -47,12 +45,6 @@ static double share_of(const ls_factor *factor, int i, int position) {
   return position < rank ? position == i : factor->dependence[i + (position - rank) * rank];
 }
 
-static int by_falling_key(const void *a, const void *b) {
-  const keyed_item *first = a, *second = b;
-  return first->key != second->key ? (first->key < second->key ? 1 : -1)
-                                   : first->item - second->item;
-}
-
 /* The least-norm solution of M v = (basic solution) comes from the QR factors of M', cut down to
  * the columns in some dependence. Sorting its rows by size keeps QR accurate when units differ:
  * Cox and Higham (1998), "Stability of Householder QR factorization for weighted least squares". */
@@ -77,7 +69,7 @@ static status factor_ties(const double *sizes, ls_factor *factor, const solver_c
     if (position < rank) factor->tied_basis[n_basis++] = position;
     rows[count++] = (keyed_item){rows[position].key * sizes[factor->order[position]], position};
   }
-  qsort(rows, count, sizeof *rows, by_falling_key);
+  sort_by_falling_key(rows, count);
   factor->n_tied = count;
   double *matrix = TAKE_RAW(memory, double, (size_t)count *n_basis);
   for (int k = 0; k < count && matrix; k++) {

@@ -2,6 +2,18 @@
 
 #include "common.h"
 
+#include <stdlib.h>
+
+static int by_falling_key(const void *a, const void *b) {
+  const keyed_item *first = a, *second = b;
+  return first->key != second->key ? (first->key < second->key ? 1 : -1)
+                                   : first->item - second->item;
+}
+
+void sort_by_falling_key(keyed_item *items, int count) {
+  qsort(items, count, sizeof *items, by_falling_key);
+}
+
 /* Moves the items above `pivot` (or at least equal to it) to the front, without branching on the
  * keys. Returns where the rest begin. */
 static int partition(keyed_item *items, int from, int to, double pivot, bool or_equal) {

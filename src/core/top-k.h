@@ -9,6 +9,8 @@ typedef struct {
   int item;
 } keyed_item;
 
+void sort_by_falling_key(keyed_item *items, int count);
+
 typedef struct {
   keyed_item *items; /* room for 2 * wanted + 1 */
   int wanted, count;

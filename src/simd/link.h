@@ -37,8 +37,12 @@ INLINE vec NAME(link_value)(link_kind kind, int degree, vec t) {
   case LINK_TANH: {
     const bit_vec sign = (bit_vec)t & (bit_vec)NAME(splat)((real)-0.0);
     const real two_over_log2 = (real)2.88539008177792681472;
-    const vec small = NAME(decay)((vec)((bit_vec)t ^ sign) * two_over_log2);
-    return (vec)((bit_vec)((1 - small) / (1 + small)) | sign);
+    const vec size = (vec)((bit_vec)t ^ sign), square = t * t;
+    const vec small = NAME(decay)(size * two_over_log2);
+    /* Near zero 1 - small cancels, and the series keeps every digit. */
+    const vec series = t + t * square * ((real)(2.0 / 15) * square - (real)(1.0 / 3));
+    return NAME(choose)((bit_vec)(size < (real)BY_PRECISION(0.1, 0.003)), series,
+                        (vec)((bit_vec)((1 - small) / (1 + small)) | sign));
   }
   default: {
     vec power = t;

@@ -13,6 +13,21 @@ plain_kernel <- function(x, z = x, kernel = "radial", gamma = 1 / ncol(x), degre
   ))
 }
 
+# The features whose dot product is (gamma x'z)^3, named as coef() names them.
+plain_monomials <- function(x, gamma) {
+  names <- if (is.null(colnames(x))) paste0("x", seq_len(ncol(x))) else colnames(x)
+  triples <- expand.grid(rep(list(which(colSums(x != 0) > 0)), 3))
+  labels <- apply(triples, 1, function(triple) {
+    powers <- table(triple)
+    suffixes <- c("", "^2", "^3")[powers]
+    paste0(names[as.integer(names(powers))], suffixes, collapse = "*")
+  })
+  first <- !duplicated(labels)
+  sizes <- sqrt(gamma^3 * c(table(labels))[labels[first]])
+  products <- Reduce(`*`, lapply(triples[first, ], function(j) x[, j, drop = FALSE]))
+  list(sizes = sizes, values = products * rep(sizes, each = nrow(x)))
+}
+
 # For a two-class or regression model fitted with scale = FALSE. `gram` is its kernel matrix.
 plain_certificate <- function(fit, x, y, gram, bounds, epsilon = 0, intercept = TRUE) {
   table <- multipliers(fit)

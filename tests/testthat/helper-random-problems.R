@@ -100,6 +100,13 @@ passes_plain_check <- function(fit, problem) {
   w <- if (scaled$kernel == "linear") {
     utils::tail(coef(fit), ncol(a$x)) * scaled$scales / if (problem$model == "svm") 1 else y_scale
   }
+  if (!is.null(fit$monomials)) {
+    monomials <- plain_monomials(scaled$x, scaled$gamma)
+    w <- coef(fit)[names(monomials$sizes)] /
+      monomials$sizes /
+      if (problem$model == "svm") 1 else y_scale
+    scaled$x <- scale(monomials$values, a$intercept, FALSE)
+  }
   check <- if (problem$model %in% c("svm", "svr")) passes_dual_check else passes_ridge_check
   check(c(a, scaled[c("kernel")]), table, target, unname(target - scores), unit, gram, scaled$x, w)
 }
@@ -138,15 +145,19 @@ passes_dual_check <- function(a, table, target, error, unit, gram, x, w) {
     (!a$intercept || abs(sum(beta)) <= 1e-9 * sum(abs(beta)))
   penalty <- sum(pmax(upper * (error - epsilon), lower * (error + epsilon), 0))
   linear <- sum(target * beta - epsilon * abs(beta))
+  gain <- (error - ifelse(beta >= 0, epsilon, -epsilon))[beta < upper]
+  loss <- (error + ifelse(beta <= 0, epsilon, -epsilon))[beta > lower]
+  violation <- max(gain, 0) - min(loss, 0)
   if (!is.null(w)) {
     primal <- sum(w^2) / 2 + penalty
     rounding <- 1e-14 *
       sum(bounds * (1 + abs(x) %*% abs(w))) +
       sum((1e-15 * crossprod(abs(x), abs(beta)))^2)
-    return(
-      feasible &&
-        abs(primal - linear + sum(crossprod(x, beta)^2) / 2) <= 1.01e-6 * primal + rounding
-    )
+    gap <- abs(primal - linear + sum(crossprod(x, beta)^2) / 2)
+    if (a$kernel == "linear") {
+      return(feasible && gap <= 1.01e-6 * primal + rounding)
+    }
+    return(feasible && gap <= 1.01e-3 * primal + rounding && violation <= 1.01e-3 * unit)
   }
   expansion <- drop(gram %*% beta)
   rounding <- 1e-15 * max(abs(gram) %*% abs(beta)) + 1e-13
@@ -154,13 +165,11 @@ passes_dual_check <- function(a, table, target, error, unit, gram, x, w) {
   if (a$kernel == "sigmoid") {
     rounding <- rounding + 1e-16 * max(rowSums(x^2)) * max(abs(beta))
   }
-  gain <- (error - ifelse(beta >= 0, epsilon, -epsilon))[beta < upper]
-  loss <- (error + ifelse(beta <= 0, epsilon, -epsilon))[beta > lower]
   primal <- sum(beta * expansion) / 2 + penalty
   gap <- primal - linear + sum(beta * expansion) / 2
   feasible &&
     diff(range(target - error - expansion, if (!a$intercept) 0)) <= 1e-7 * unit + 10 * rounding &&
-    max(gain, 0) - min(loss, 0) <= 1.01e-3 * unit &&
+    violation <= 1.01e-3 * unit &&
     (a$kernel == "sigmoid" || abs(gap) <= 1.01e-3 * primal + rounding * sum(abs(beta)))
 }
 

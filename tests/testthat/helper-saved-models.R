@@ -12,6 +12,7 @@ one_of_each_model <- function() {
     sparse = fit_svr(Matrix::Matrix(x * (x > 3), sparse = TRUE), cars$mpg),
     svr = fit_svr(mpg ~ log(wt) + cyl + offset(am), cars, kernel = "laplace"),
     landmarks = fit_svr(x, cars$mpg, landmarks = 8),
+    monomials = fit_svr(mpg ~ disp + hp, cars, kernel = "polynomial", scale = FALSE),
     krr = fit_krr(x, cars$mpg, kernel = function(a, b) (1 + tcrossprod(a, b))^2),
     one_class = fit_one_class(x, nu = 0.2)
   )
