@@ -30,7 +30,8 @@
 #' entry of the gradient, with each column and the response centred and scaled to length 1.
 #' `relative_gap` is relative to the loss of the constant model, since the optimum may be 0.
 #' `converged` means that the scaled gradient is at most `tol`, beyond what rounding the
-#' coefficients and the data to doubles can cause. [fit_lm()] gives each solver's default.
+#' coefficients and the data to doubles can cause, for which at most 1e-3 is allowed.
+#' [fit_lm()] gives each solver's default.
 #'
 #' For [fit_krr()], `stationarity` is the most by which a residual differs from the one that its
 #' multiplier implies, in standard deviations of the response, and the default `tol` is 1e-6.

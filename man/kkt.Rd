@@ -61,7 +61,8 @@ The multipliers are the weighted residuals. \code{stationarity} is the scaled gr
 entry of the gradient, with each column and the response centred and scaled to length 1.
 \code{relative_gap} is relative to the loss of the constant model, since the optimum may be 0.
 \code{converged} means that the scaled gradient is at most \code{tol}, beyond what rounding the
-coefficients and the data to doubles can cause. \code{\link[=fit_lm]{fit_lm()}} gives each solver's default.
+coefficients and the data to doubles can cause, for which at most 1e-3 is allowed.
+\code{\link[=fit_lm]{fit_lm()}} gives each solver's default.
 
 For \code{\link[=fit_krr]{fit_krr()}}, \code{stationarity} is the most by which a residual differs from the one that its
 multiplier implies, in standard deviations of the response, and the default \code{tol} is 1e-6.

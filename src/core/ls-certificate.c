@@ -16,7 +16,10 @@ certificate ls_certify(const ls_problem *problem, const ls_frame *frame, const d
   for (int j = 0; j < p; j++) {
     term_sizes += fabs(coefficients[j + 1]) * hypot(frame->spreads[j], frame->centers[j]) * scale;
   }
-  const double fit_rounding = 4 * DBL_EPSILON * term_sizes;
+  /* Terms so large that their rounding shows in the fit excuse nothing: better ones may exist. */
+  const double most_rounding =
+      1e-3 * response_size + 16 * DBL_EPSILON * fabs(frame->centers[p]) * scale;
+  const double fit_rounding = smaller(4 * DBL_EPSILON * term_sizes, most_rounding);
 
   double gradient = fabs(mean_residual), penalty = 0, gap = 0;
   *excess = gradient - fit_rounding;

@@ -3,6 +3,8 @@
 #include "../simd/simd.h"
 #include "top-k.h"
 
+#include <string.h>
+
 ls_factor ls_factor_full_rank(triangle factor, arena *memory) {
   const ls_factor result = {.n_columns = factor.size,
                             .order = TAKE(memory, int, factor.size),
@@ -12,29 +14,65 @@ ls_factor ls_factor_full_rank(triangle factor, arena *memory) {
   return result;
 }
 
-/* Expresses the dependent columns in the basis. Shares that rounding could explain become exactly
- * zero: the search for the least norm would otherwise exploit them where units differ widely. */
+/* Makes the shares that are not `wanted` zero, and finds the rest again by least squares. It leaves
+ * them all alone if the column would then be missed by more than `allowed`. */
+static status refit_shares(const pivoted_qr *qr, int rank, const double *column, const bool *wanted,
+                           double allowed, double *shares) {
+  arena scratch = {0};
+  int count = 0;
+  for (int i = 0; i < rank; i++) count += wanted[i];
+  const triangle factor = triangle_new(count + 1, &scratch);
+  double *block = TAKE(&scratch, double, (size_t)rank *(count + 1)), *next = block;
+  const status outcome = scratch.failed ? STATUS_NO_MEMORY : STATUS_OK;
+  if (outcome == STATUS_OK) {
+    for (ptrdiff_t i = 0; i < rank; i++) {
+      if (!wanted[i]) continue;
+      memcpy(next, qr->matrix + i * qr->n_rows, sizeof(double) * (i + 1));
+      next += rank;
+    }
+    memcpy(next, column, sizeof(double) * rank);
+    triangle_absorb_rows(&factor, block, rank, rank);
+  }
+  if (outcome == STATUS_OK && fabs(triangle_row(&factor, count)[count]) <= allowed) {
+    for (int k = 0; k < count; k++) next[k] = triangle_row(&factor, k)[count];
+    const triangle kept = triangle_part(&factor, 0, count);
+    triangle_solve(&kept, next);
+    for (int i = 0; i < rank; i++) shares[i] = wanted[i] ? *next++ : 0;
+  }
+  arena_release(&scratch);
+  return outcome;
+}
+
+/* Expresses the dependent columns in the basis, whose columns are still in units of their noise.
+ * Shares that rounding could explain become exactly zero: the search for the least norm would
+ * otherwise exploit them where units differ widely. */
 static status find_dependence(const pivoted_qr *qr, const double *noise, ls_factor *factor,
                               const solver_control *control, arena *memory) {
   const ptrdiff_t rank = factor->basis.size, n_dependent = factor->n_columns - rank;
   if (n_dependent == 0) return STATUS_OK;
   double *inverse = TAKE(memory, double, rank *rank), *doubt = TAKE(memory, double, rank);
+  bool *real = TAKE(memory, bool, rank);
   factor->dependence = TAKE(memory, double, rank *n_dependent);
   if (memory->failed) return STATUS_NO_MEMORY;
-  const status outcome = triangle_invert(&factor->basis, control->threads, control->watch, inverse);
-  /* The basis has the columns' own sizes, and the QR factor has them in units of their noise. */
-  for (ptrdiff_t k = 0; k < rank * rank; k++) inverse[k] *= noise[qr->pivots[k % rank]];
+  status outcome = triangle_invert(&factor->basis, control->threads, control->watch, inverse);
   for (ptrdiff_t k = 0; k < rank * rank; k++) doubt[k % rank] += inverse[k] * inverse[k];
-  for (ptrdiff_t d = 0; d < n_dependent && !monitor_interrupted(control->watch); d++) {
-    double *shares = factor->dependence + d * rank;
+  for (ptrdiff_t d = 0; d < n_dependent && outcome == STATUS_OK; d++) {
     const double *column = qr->matrix + (rank + d) * qr->n_rows;
-    for (int j = 0; j < rank; j++) simd()->axpy(column[j], inverse + j * rank, shares, j + 1);
+    double *shares = memcpy(factor->dependence + d * rank, column, sizeof(double) * rank);
+    triangle_solve(&factor->basis, shares);
     const double squared_noise = 1 + simd()->dot(shares, shares, (int)rank);
+    /* Beside nearly dependent columns such a share is not tiny, and others make up for it. */
+    bool needs_refit = false;
     for (int i = 0; i < rank; i++) {
-      const bool real =
-          shares[i] * shares[i] > smaller(squared_noise * doubt[i], 1e-6 * squared_noise);
-      shares[i] = real ? shares[i] * noise[qr->pivots[rank + d]] / noise[qr->pivots[i]] : 0;
+      const double square = shares[i] * shares[i] / squared_noise;
+      real[i] = square > smaller(doubt[i], 1e-6);
+      if (!real[i] && square < 1e-26) shares[i] = 0;
+      needs_refit |= !real[i] && shares[i] != 0;
     }
+    if (needs_refit)
+      outcome = refit_shares(qr, (int)rank, column, real, sqrt(squared_noise), shares);
+    for (int i = 0; i < rank; i++) shares[i] *= noise[qr->pivots[rank + d]] / noise[qr->pivots[i]];
+    if (monitor_interrupted(control->watch)) return STATUS_INTERRUPTED;
   }
   return outcome;
 }
@@ -101,10 +139,12 @@ status ls_factor_reveal_rank(int n_rows, int n_columns, double *matrix, const do
                         .scratch = TAKE(memory, double, 2 * (size_t)n_columns)};
   if (memory->failed) return STATUS_NO_MEMORY;
   for (ptrdiff_t j = 0; j < rank; j++) {
-    for (int i = 0; i <= j; i++)
-      triangle_row(&factor->basis, i)[j] = matrix[i + j * n_rows] * noise[qr.pivots[j]];
+    for (int i = 0; i <= j; i++) triangle_row(&factor->basis, i)[j] = matrix[i + j * n_rows];
   }
   outcome = find_dependence(&qr, noise, factor, control, memory);
+  for (int i = 0; i < rank; i++) {
+    for (int j = i; j < rank; j++) triangle_row(&factor->basis, i)[j] *= noise[qr.pivots[j]];
+  }
   return outcome == STATUS_OK ? factor_ties(sizes, factor, control, memory) : outcome;
 }
 

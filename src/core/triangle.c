@@ -133,7 +133,7 @@ void triangle_solve_transposed(const triangle *factor, double *x) {
   }
 }
 
-static void solve_upwards(const triangle *factor, double *x) {
+void triangle_solve(const triangle *factor, double *x) {
   for (int k = factor->size - 1; k >= 0; k--) {
     const double *row = triangle_row(factor, k);
     x[k] = (x[k] - simd()->dot(row + k + 1, x + k + 1, factor->size - k - 1)) / row[k];
@@ -142,7 +142,7 @@ static void solve_upwards(const triangle *factor, double *x) {
 
 void triangle_solve_both(const triangle *factor, double *x) {
   triangle_solve_transposed(factor, x);
-  solve_upwards(factor, x);
+  triangle_solve(factor, x);
 }
 
 typedef struct {
@@ -158,7 +158,7 @@ static void invert_column(void *context, int j, int thread) {
   const triangle corner = triangle_part(job->factor, 0, j + 1);
   double *column = memset(job->inverse + j * size, 0, sizeof(double) * size);
   column[j] = 1;
-  if (!monitor_interrupted(job->watch)) solve_upwards(&corner, column);
+  if (!monitor_interrupted(job->watch)) triangle_solve(&corner, column);
 }
 
 status triangle_invert(const triangle *factor, int threads, monitor *watch, double *inverse) {

@@ -35,6 +35,9 @@ status triangle_cholesky(const triangle *matrix, int threads, monitor *watch);
  * column, and is destroyed. */
 void triangle_absorb_rows(const triangle *factor, double *block, ptrdiff_t block_stride, int depth);
 
+/* x = R^-1 x. */
+void triangle_solve(const triangle *factor, double *x);
+
 /* x = R^-T x. */
 void triangle_solve_transposed(const triangle *factor, double *x);
 

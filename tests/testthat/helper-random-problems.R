@@ -96,6 +96,7 @@ passes_plain_check <- function(fit, problem) {
     target <- (a$y - scaled$response$center) / y_scale
     scores <- (predict(fit, a$x) - scaled$response$center) / y_scale
     unit <- scaled$response$sd / y_scale
+    a$prediction_rounding <- 1e-15 * abs(scaled$response$center) / y_scale
   }
   w <- if (scaled$kernel == "linear") {
     utils::tail(coef(fit), ncol(a$x)) * scaled$scales / if (problem$model == "svm") 1 else y_scale
@@ -114,7 +115,7 @@ passes_plain_check <- function(fit, problem) {
 passes_ridge_check <- function(a, table, target, error, unit, gram, x, w) {
   if (is.null(w)) {
     beta <- table$alpha / a$lambda
-    rounding <- 1e-14 * max(abs(gram) %*% abs(beta))
+    rounding <- 1e-14 * max(abs(gram) %*% abs(beta)) + a$prediction_rounding
     constant <- c(target - error - gram %*% beta, if (!a$intercept) 0)
     return(
       max(abs(error - table$alpha / a$weights), diff(range(constant))) <= 1.01e-6 * unit + rounding

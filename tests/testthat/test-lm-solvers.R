@@ -164,3 +164,32 @@ test_that("large sparse input goes to conjugate gradients", {
   expect_output(print(fit), "conjugate gradients")
   expect_lt(max(abs(Matrix::crossprod(x, residuals(fit)))), 1e-5)
 })
+
+test_that("columns both nearly and exactly dependent give a fit no worse than lm's, or a warning", {
+  outcomes <- vapply(
+    c(1:150, 229, 1365),
+    function(seed) {
+      withr::local_seed(seed)
+      n <- sample(5:40, 1)
+      p <- sample(3:30, 1)
+      x <- matrix(rnorm(n * p), n)[sample(n %/% 2, n, TRUE), ]
+      x[, p] <- x[, 1] + 10^runif(1, -13, -4) * rnorm(n)
+      y <- x[, 1] + rnorm(n)
+      if (seed %% 2 == 1) {
+        x <- x * rep(10^runif(p, -8, 8), each = n)
+      }
+      fit <- suppressWarnings(fit_lm(x, y))
+      limit <- 1.01 * sum(stats::lm.fit(cbind(1, x), y)$residuals^2) + 1e-6
+      if (!kkt(fit)$converged) {
+        "warned"
+      } else if (sum(residuals(fit)^2) <= limit) {
+        "good"
+      } else {
+        "false"
+      }
+    },
+    ""
+  )
+  expect_false("false" %in% outcomes)
+  expect_gte(sum(outcomes == "good"), 148)
+})
