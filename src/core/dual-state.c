@@ -172,14 +172,23 @@ void dual_state_refresh(dual_state *state, const kernel_engine *engine) {
   write_back(state);
   const int n_rows = whole->twinned ? whole->second_group : whole->size;
   const double *beta = state->whole_beta;
-  int count = 0;
-  /* Backwards, so that prediction, which sums forwards, is a check with other rounding errors. */
-  for (int i = n_rows - 1; i >= 0; i--)
-    count = note_move(state, count, i, whole->twinned ? beta[i] + beta[n_rows + i] : beta[i]);
+  /* Rows with a coefficient are listed from the front, and the others from the back. */
+  int count = 0, first_other = n_rows, *variables = state->origin;
+  for (int i = 0; i < n_rows; i++) {
+    const double coefficient = whole->twinned ? beta[i] + beta[n_rows + i] : beta[i];
+    const int position = coefficient != 0 ? count++ : --first_other;
+    variables[position] = i;
+    state->moved_rows[position] = whole->rows[i];
+    state->moves[position] = coefficient;
+  }
   memcpy(state->whole_residual, whole->target, sizeof(double) * whole->size);
-  if (count > 0) expand_moves(state, engine, count, (row_list){whole->rows, n_rows});
+  if (count > 0) {
+    kernel_expand_symmetric(engine, (row_list){state->moved_rows, count},
+                            (row_list){state->moved_rows + count, n_rows - count}, state->moves,
+                            state->change);
+  }
   for (int first = 0; count > 0 && first < whole->size; first += n_rows) {
-    simd()->axpy(-1, state->change, state->whole_residual + first, n_rows);
+    for (int k = 0; k < n_rows; k++) state->whole_residual[first + variables[k]] -= state->change[k];
   }
   dual_state_activate_all(state);
 }

@@ -16,7 +16,7 @@ struct panel_workspace {
   int *slots; /* sparse: where each column is in the panel; slot 0 holds zeros */
   double *sums;
   int count, rows[MAX_PANEL_WIDTH];
-  double offsets[MAX_PANEL_WIDTH];
+  double offsets[MAX_PANEL_WIDTH]; /* in the engine's precision */
 };
 
 static bool is_float(const row_set *rows) {
@@ -39,8 +39,8 @@ static void choose_formula(kernel_engine *engine, const kernel_spec *kernel) {
                          rate * engine->sources->largest_norm <= longest_safe;
     engine->mode = engine->uses_norms ? TILE_DOT : TILE_SQUARED_DISTANCE;
     engine->link.kind = laplace ? LINK_DECAY_OF_ROOT : LINK_DECAY;
-    engine->link.scale = engine->uses_norms ? -2 * rate : rate;
-    engine->offset_scale = rate;
+    engine->link.scale = laplace ? rate : engine->uses_norms ? 2 * rate : -rate;
+    engine->offset_scale = -rate;
     return;
   }
   const bool linear = kernel->kind == KERNEL_LINEAR || kernel->kind == KERNEL_PRECOMPUTED;
@@ -63,12 +63,16 @@ kernel_engine kernel_engine_for(const kernel_spec *kernel, const row_set *target
   choose_formula(&engine, kernel);
   if (kernel->kind == KERNEL_LINEAR && !is_float(sources) && !sources->products)
     engine.w = TAKE_RAW(memory, double, sources->n_columns);
+  const size_t most_sources = 2 * (size_t)sources->n_rows + LINK_ROWS;
+  engine.source_values = TAKE_RAW(memory, const void *, most_sources);
+  engine.source_offsets = arena_take_raw(memory, most_sources, sources->element_size);
+  engine.source_weights = arena_take_raw(memory, most_sources, sources->element_size);
   const int width = engine.ops->width;
   const double depth = smaller(targets->n_columns, (double)width * targets->longest_row);
   for (int thread = 0; thread < threads && !memory->failed; thread++) {
     panel_workspace *space = &engine.workspaces[thread];
     space->panel = arena_take_raw(memory, ((size_t)depth + 1) * width, sources->element_size);
-    space->values = arena_take_raw(memory, BATCH, MAX_PANEL_BYTES);
+    space->values = arena_take(memory, BATCH, MAX_PANEL_BYTES);
     space->sums = TAKE_RAW(memory, double, (size_t)max_models *width);
     if (targets->starts) space->slots = TAKE(memory, int, targets->n_columns);
   }
@@ -145,15 +149,19 @@ static panel_workspace *load_panel(const kernel_engine *engine, row_list targets
                                    int thread) {
   panel_workspace *space = &engine->workspaces[thread];
   const int width = engine->ops->width, first = panel * width;
+  const size_t size = engine->ops->element_size;
   if (space->slots) free_slots(engine->targets, space);
   space->count = min_int(width, targets.count - first);
   const void *rows[MAX_PANEL_WIDTH];
   for (int lane = 0; lane < space->count; lane++) {
     space->rows[lane] = listed_row(targets, first + lane);
-    space->offsets[lane] = row_offset(engine, engine->targets, space->rows[lane]);
+    set_real(space->offsets, size, lane, row_offset(engine, engine->targets, space->rows[lane]));
     rows[lane] = row_values(engine->targets, space->rows[lane]);
   }
-  for (int lane = space->count; lane < width; lane++) space->offsets[lane] = space->rows[lane] = 0;
+  for (int lane = space->count; lane < width; lane++) {
+    space->rows[lane] = 0;
+    set_real(space->offsets, size, lane, 0);
+  }
   if (space->slots) {
     pack_sparse_panel(engine, space);
   } else {
@@ -191,31 +199,54 @@ static void products_to_distances(const kernel_engine *engine, const panel_works
   }
 }
 
-static void evaluate_batch(const kernel_engine *engine, const panel_workspace *space,
-                           row_list sources, int first, int count, void *out, ptrdiff_t stride) {
+/* Returns the batch with its products and offsets, for the caller to say what becomes of it. */
+static link_batch multiply_batch(const kernel_engine *engine, const panel_workspace *space,
+                                 row_list sources, int first, int count) {
   const row_set *set = engine->sources;
-  const void *rows[BATCH];
-  double offsets[BATCH];
-  for (int s = 0; s < count; s++) {
-    const int row = listed_row(sources, first + s);
-    rows[s] = row_values(set, row);
-    offsets[s] = row_offset(engine, set, row);
-    void *values = (char *)space->values + (size_t)s * engine->ops->width * set->element_size;
-    if (set->products) engine->ops->gather(set->products[row], space->rows, values);
-    if (!set->starts) {
-      __builtin_prefetch(rows[s]);
+  const size_t size = set->element_size;
+  const void *const *rows = engine->source_values + first;
+  if (!set->starts && !set->products) {
+    engine->ops->tile_product(engine->mode, rows, 1, count, space->panel, set->n_columns,
+                              space->values);
+  }
+  for (int s = 0; (set->starts || set->products) && s < round_up(count, LINK_ROWS); s++) {
+    const int row = listed_row(sources, first + min_int(s, count - 1));
+    void *values = (char *)space->values + (size_t)s * engine->ops->width * size;
+    if (set->products) {
+      engine->ops->gather(set->products[row], space->rows, values);
       continue;
     }
     engine->ops->sparse_product(rows[s], set->columns + set->starts[row], row_length(set, row),
                                 space->slots, space->panel, values);
     if (engine->mode == TILE_SQUARED_DISTANCE) products_to_distances(engine, space, row, values);
   }
-  if (!set->starts && !set->products) {
-    engine->ops->tile_product(engine->mode, rows, 1, count, space->panel, set->n_columns,
-                              space->values);
+  return (link_batch){.link = &engine->link,
+                      .count = count,
+                      .products = space->values,
+                      .row_offsets = (const char *)engine->source_offsets + first * size,
+                      .lane_offsets = space->offsets,
+                      .row_weights = (const char *)engine->source_weights + first * size,
+                      .lane_sums = space->sums};
+}
+
+static void store_batch(const kernel_engine *engine, const panel_workspace *space, row_list sources,
+                        int first, int count, void *out, ptrdiff_t stride) {
+  link_batch batch = multiply_batch(engine, space, sources, first, count);
+  batch.out = out;
+  batch.stride = stride;
+  engine->ops->apply_link(&batch);
+}
+
+/* The list is padded with its last row, at no weight. */
+static void describe_sources(const kernel_engine *engine, row_list sources, const double *weights) {
+  const row_set *set = engine->sources;
+  for (int s = 0; s < round_up(sources.count, LINK_ROWS); s++) {
+    const int row = listed_row(sources, min_int(s, sources.count - 1));
+    engine->source_values[s] = row_values(set, row);
+    set_real(engine->source_offsets, set->element_size, s, row_offset(engine, set, row));
+    set_real(engine->source_weights, set->element_size, s,
+             weights && s < sources.count ? weights[s] : 0);
   }
-  engine->ops->apply_link(&engine->link, space->values, offsets, space->offsets, count, out,
-                          stride);
 }
 
 typedef struct {
@@ -237,7 +268,7 @@ static void block_panel(void *context, int panel, int thread) {
   for (int first = job->mirrored ? own : 0; first < job->sources.count; first += BATCH) {
     const int count = min_int(BATCH, job->sources.count - first);
     char *batch = (char *)job->out + (first * stride + own) * size;
-    evaluate_batch(engine, space, job->sources, first, count, batch, stride);
+    store_batch(engine, space, job->sources, first, count, batch, stride);
     const int skipped = max_int(own + width - first, 0);
     if (!job->mirrored || skipped >= count) continue;
     engine->ops->transpose(batch + skipped * stride * size, stride, count - skipped, width,
@@ -264,11 +295,12 @@ static void expand_panel(void *context, int panel, int thread) {
   memset(space->sums, 0, sizeof(double) * table->n_models * width);
   for (int first = 0; first < job->sources.count; first += BATCH) {
     const int count = min_int(BATCH, job->sources.count - first);
-    evaluate_batch(engine, space, job->sources, first, count, space->values, width);
     if (table->starts) {
+      store_batch(engine, space, job->sources, first, count, space->values, width);
       add_to_models(table, first, count, (int)width, space->values, space->sums);
     } else {
-      engine->ops->weighted_sum(space->values, table->values + first, count, space->sums);
+      const link_batch batch = multiply_batch(engine, space, job->sources, first, count);
+      engine->ops->apply_link(&batch);
     }
   }
   double *out = (double *)job->out + panel * width;
@@ -279,6 +311,8 @@ static void expand_panel(void *context, int panel, int thread) {
 
 static void run_panels(panel_job *job, piece_function *run) {
   const kernel_engine *engine = job->engine;
+  const coefficient_table *table = job->coefficients;
+  describe_sources(engine, job->sources, table && !table->starts ? table->values : NULL);
   const double operations = kernel_entry_cost(engine) * job->targets.count * job->sources.count;
   threads_run(engine->threads, ceil_div(job->targets.count, engine->ops->width), operations, run,
               job);
@@ -321,4 +355,56 @@ void kernel_expand(const kernel_engine *engine, row_list targets, row_list sourc
   panel_job job = {engine, targets, sources, coefficients, NULL, stride, false};
   job.out = out;
   run_panels(&job, expand_panel);
+}
+
+typedef struct {
+  const kernel_engine *engine;
+  row_list sources;
+  int n_runs;
+  double *run_sums; /* each run has its own, so the threads change no result */
+  ptrdiff_t stride;
+} symmetric_job;
+
+/* A panel meets itself and the sources after it, and adds its values to both. */
+static void expand_symmetric_run(void *context, int run, int thread) {
+  const symmetric_job *job = context;
+  const kernel_engine *engine = job->engine;
+  const int width = engine->ops->width, n = job->sources.count;
+  double *sums = job->run_sums + run * job->stride;
+  for (int panel = run; panel < ceil_div(n, width); panel += job->n_runs) {
+    if (monitor_interrupted(engine->watch)) return;
+    const panel_workspace *space = load_panel(engine, job->sources, panel, thread);
+    const int own = panel * width;
+    const void *own_weights = (const char *)engine->source_weights + own * engine->ops->element_size;
+    for (int first = own, count = 0; first < n; first += count) {
+      const int left_in_panel = own + width - first;
+      count = min_int(min_int(BATCH, n - first), left_in_panel > 0 ? left_in_panel : BATCH);
+      link_batch batch = multiply_batch(engine, space, job->sources, first, count);
+      batch.lane_sums = sums + own;
+      batch.lane_weights = own_weights;
+      batch.row_sums = left_in_panel > 0 ? NULL : sums + first;
+      engine->ops->apply_link(&batch);
+    }
+  }
+}
+
+void kernel_expand_symmetric(const kernel_engine *engine, row_list sources, row_list others,
+                             const double *coefficients, double *out) {
+  const coefficient_table table = {1, NULL, NULL, coefficients};
+  const int n = sources.count;
+  kernel_expand(engine, others, sources, &table, out + n, 0);
+  arena memory = {0};
+  symmetric_job job = {engine, sources, min_int(1 + n / 128, 32), NULL, round_up(n, MAX_PANEL_WIDTH)};
+  if (!engine->w) job.run_sums = TAKE(&memory, double, job.n_runs *job.stride);
+  if (job.run_sums) {
+    describe_sources(engine, sources, coefficients);
+    threads_run(engine->threads, job.n_runs, kernel_entry_cost(engine) * n * n / 2,
+                expand_symmetric_run, &job);
+    memcpy(out, job.run_sums, sizeof(double) * n);
+    for (int run = 1; run < job.n_runs; run++)
+      simd()->axpy(1, job.run_sums + run * job.stride, out, n);
+  } else {
+    kernel_expand(engine, sources, sources, &table, out, 0);
+  }
+  arena_release(&memory);
 }

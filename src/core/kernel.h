@@ -47,6 +47,10 @@ typedef struct {
   int threads;
   monitor *watch;
   panel_workspace *workspaces;
+  /* Of each source in the job at hand: its values, and in the engine's precision its offset and
+   * weight. There is room to list every row twice. */
+  const void **source_values;
+  void *source_offsets, *source_weights;
   double *w; /* workspace of the linear kernel in double */
 } kernel_engine;
 
@@ -79,5 +83,10 @@ void kernel_square_block(const kernel_engine *engine, row_list rows, void *out, 
  * engine takes several models. */
 void kernel_expand(const kernel_engine *engine, row_list targets, row_list sources,
                    const coefficient_table *coefficients, double *out, ptrdiff_t stride);
+
+/* The same for one model, where the targets are the sources and then the `others`. It computes the
+ * kernel value of two sources only once. */
+void kernel_expand_symmetric(const kernel_engine *engine, row_list sources, row_list others,
+                             const double *coefficients, double *out);
 
 #endif

@@ -1,9 +1,10 @@
 /* Template: the loops that exist in both precisions. */
 #include "vector.h"
 
+#include "tile.h"
+
 #include "link.h"
 #include "smo.h"
-#include "tile.h"
 #include "transpose.h"
 
 static const precision_ops NAME(ops) = {
@@ -16,7 +17,6 @@ static const precision_ops NAME(ops) = {
     .pack_panel = NAME(pack_panel),
     .transpose = NAME(transpose),
     .apply_link = NAME(apply_link),
-    .weighted_sum = NAME(weighted_sum),
     .add_row = NAME(add_row),
     .smo = NAME(smo),
 };

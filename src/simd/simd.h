@@ -20,7 +20,7 @@ typedef enum { TILE_DOT, TILE_SQUARED_DISTANCE } tile_mode;
 typedef enum {
   LINK_POWER,         /* t ^ degree */
   LINK_TANH,          /* tanh(t) */
-  LINK_DECAY,         /* 2 ^ -t */
+  LINK_DECAY,         /* 2 ^ t, for t <= 0 */
   LINK_DECAY_OF_ROOT, /* 2 ^ -sqrt(t) */
 } link_kind;
 
@@ -30,6 +30,25 @@ typedef struct {
   int degree;
   double scale;
 } kernel_link;
+
+/* The link takes this many rows at a time, so it may read past `count` to a multiple of it. */
+enum { LINK_ROWS = 2 };
+
+typedef enum { USE_STORE, USE_SUM, USE_SUM_BOTH_WAYS } link_use;
+
+/* The products of some rows with a panel, and what to do with their kernel values. The `void` arrays
+ * have the precision of the table that is given them. */
+typedef struct {
+  const kernel_link *link;
+  int count;
+  const void *products, *row_offsets, *lane_offsets;
+  void *out; /* out[i * stride + lane] gets each value, unless it is NULL */
+  ptrdiff_t stride;
+  const void *row_weights; /* otherwise lane_sums[lane] += row_weights[i] * value */
+  double *lane_sums;
+  const void *lane_weights; /* and, unless it is NULL, row_sums[i] += lane_weights[lane] * value */
+  double *row_sums;
+} link_batch;
 
 /* One working set of the dual problem (see core/dual-problem.h). The `void` arrays have the
  * precision of the table that is given them, and are padded to whole panels. */
@@ -71,10 +90,7 @@ typedef struct {
   /* to[j * to_stride + i] = from[i * from_stride + j], for i < n_rows and j < n_columns. */
   void (*transpose)(const void *from, ptrdiff_t from_stride, int n_rows, int n_columns, void *to,
                     ptrdiff_t to_stride);
-  void (*apply_link)(const kernel_link *link, const void *products, const double *row_offsets,
-                     const double *lane_offsets, int count, void *out, ptrdiff_t out_stride);
-  /* sums[lane] += sum over i < count of weights[i] * values[i][lane]. */
-  void (*weighted_sum)(const void *values, const double *weights, int count, double *sums);
+  void (*apply_link)(const link_batch *batch);
   /* sums[k] += weight * row[k], for k < length. */
   void (*add_row)(double weight, const void *row, double *sums, int length);
   /* Runs until the violation is at most `goal`; returns the number of steps taken. */

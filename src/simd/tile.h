@@ -69,19 +69,7 @@ static TARGET void NAME(sparse_product)(const void *values, const int *columns, 
   }
 }
 
-static TARGET void NAME(weighted_sum)(const void *values, const double *weights, int count,
-                                      double *sums) {
-  vec partial[PANEL_VECTORS];
-  UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) partial[v] = (vec){0};
-  for (int i = 0; i < count; i++) {
-    NAME(add_multiple)(partial, (real)weights[i], (const real *)values + i * WIDTH);
-  }
-  real lanes[WIDTH];
-  UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) NAME(store)(lanes + v * LANES, partial[v]);
-  for (int lane = 0; lane < WIDTH; lane++) sums[lane] += lanes[lane];
-}
-
-static TARGET void NAME(add_row)(double weight, const void *row, double *sums, int length) {
+static inline TARGET void NAME(add_row)(double weight, const void *row, double *sums, int length) {
   enum { COUNT = VECTOR_BYTES / sizeof(double) };
   typedef real narrow __attribute__((vector_size(COUNT * sizeof(real))));
   typedef double wide __attribute__((vector_size(VECTOR_BYTES)));

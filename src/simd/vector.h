@@ -88,8 +88,9 @@ INLINE real NAME(lane_sum)(vec a) {
 #if VECTOR_BYTES == 64
   return INTRINSIC(reduce_add)(a);
 #else
-  real sum = a[0];
-  UNROLLED for (int lane = 1; lane < LANES; lane++) sum += a[lane];
-  return sum;
+  UNROLLED for (int half = LANES / 2; half > 0; half /= 2) {
+    UNROLLED for (int lane = 0; lane < half; lane++) a[lane] += a[lane + half];
+  }
+  return a[0];
 #endif
 }
