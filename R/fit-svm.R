@@ -187,9 +187,13 @@ training_classes <- function(model, design) {
     winners <- vote(model, design$x)
   } else {
     winners <- fitted_class(model, design$y)
-    unsure <- which(
-      .rowSums(scores * label_table(model, design$y) <= 0, nrow(scores), ncol(scores)) > 0
-    )
+    unsure <- which(native(
+      ffi_svm_losers,
+      scores = scores,
+      classes = winners - 1L,
+      n = nrow(scores),
+      n_classes = n_classes(model)
+    ))
     winners[unsure] <- vote(model, predictor_rows(design$x, unsure))
   }
   if (!is.null(used)) {

@@ -68,7 +68,7 @@ new_support <- function(model, design, rows, beta) {
   if (model$kernel$name == "precomputed") {
     support$columns <- design$rows[rows]
   } else if (!has_weights(model)) {
-    support$x <- compact_predictors(predictor_rows(design$x, rows))
+    support$x <- kept_rows(design$x, rows)
   }
   support
 }

@@ -24,7 +24,7 @@ add_landmarks <- function(model, design, landmarks) {
   # Evenly spaced among the distinct rows, in the order of their keys.
   ranks <- key_ranks(row_keys(model, design))
   rows <- match(unique(ceiling((seq_len(count) - 0.5) * max(ranks) / count)), ranks)
-  x <- compact_predictors(predictor_rows(design$x, sort(rows)))
+  x <- kept_rows(design$x, sort(rows))
   gram <- kernel_values(model$kernel, model$scaling, x, x, model$coding$names)
   if (!all(is.finite(gram))) {
     abort_overflow()

@@ -45,13 +45,18 @@ take_rows <- function(values, rows) {
 
 entry_columns <- function(x) rep.int(seq_len(x$p), diff(x$starts))
 
+dense_rows <- function(x, rows) {
+  taken <- native(ffi_dense_rows, x = x, rows = as.integer(rows) - 1L)
+  dense_predictors(list(taken), length(rows), x$p)
+}
+
 # `rows` are increasing positions.
 predictor_rows <- function(x, rows) {
   if (length(rows) == x$n) {
     return(x)
   }
   if (!is_sparse(x)) {
-    return(dense_predictors(lapply(x$blocks, take_rows, rows), length(rows), x$p))
+    return(dense_rows(x, rows))
   }
   new_rows <- integer(x$n)
   new_rows[rows] <- seq_along(rows)
@@ -70,10 +75,8 @@ predictor_matrix <- function(x) {
   filled
 }
 
-# The same values in one block with no names: the form that a model keeps.
-compact_predictors <- function(x) {
-  if (is_sparse(x)) x else dense_predictors(list(predictor_matrix(x)), x$n, x$p)
-}
+# The same, if dense always in one block with no names: the form that a model keeps.
+kept_rows <- function(x, rows) if (is_sparse(x)) predictor_rows(x, rows) else dense_rows(x, rows)
 
 all_finite <- function(x) native(ffi_all_finite, x = x)
 

@@ -177,7 +177,7 @@ run_svm_solver <- function(model, design, control, second = has_monomials(model)
   if (task$nu > 0 && !is.null(task$response)) {
     task$epsilon <- model$epsilon <- solved$found
   }
-  rows <- which(.rowSums(solved$beta != 0, task$n, ncol(solved$beta)) > 0)
+  rows <- which(solved$is_support == 1L)
   model$support <- new_support(model, design, rows, solved$beta[rows, , drop = FALSE])
   model$support$classes <- task$classes[rows]
   model$w <- if (is.null(solved_as$basis)) solved[["w"]] else solved_as$basis %*% solved$w

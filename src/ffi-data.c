@@ -61,6 +61,21 @@ SEXP row_space_body(ffi_call *call) {
   return result;
 }
 
+/* Some `rows` of a dense `x`, counted from 0, in one matrix. */
+SEXP dense_rows_body(ffi_call *call) {
+  const data_matrix x = ffi_matrix(call, call->arguments, "x");
+  const int count = Rf_length(ffi_field(call->arguments, "rows"));
+  const int *rows = ffi_indices(call->arguments, "rows", count, x.n_rows);
+  ffi_require(x.columns, "x");
+  SEXP taken = PROTECT(Rf_allocMatrix(REALSXP, count, x.n_columns));
+  double *to = REAL(taken);
+  for (int j = 0; j < x.n_columns; j++) {
+    for (int i = 0; i < count; i++) *to++ = x.columns[j][rows[i]];
+  }
+  UNPROTECT(1);
+  return taken;
+}
+
 SEXP all_finite_body(ffi_call *call) {
   const data_matrix x = ffi_matrix(call, call->arguments, "x");
   return Rf_ScalarLogical(data_is_finite(&x, call->control.threads));

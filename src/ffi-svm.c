@@ -51,9 +51,9 @@ SEXP svm_fit_body(ffi_call *call) {
   const kernel_spec kernel = ffi_kernel(call->arguments);
   const row_set rows = ffi_rows(call, task.n_rows);
   const int n_problems = count_pairs(task.n_classes), n_columns = table_columns(task.n_classes);
-  SEXP result =
-      PROTECT(ffi_new_list((const char *[]){"beta", "scores", "intercepts", "iterations", "endings",
-                                            "w", "path", "found", "kernel_bound", ""}));
+  SEXP result = PROTECT(
+      ffi_new_list((const char *[]){"beta", "scores", "intercepts", "iterations", "endings", "w",
+                                    "path", "found", "kernel_bound", "is_support", ""}));
   solver_path path = ffi_new_path(call, 3);
   const svm_method method = (svm_method)ffi_count(
       call->arguments, "method", rows.starts ? SVM_BY_COORDINATES : SVM_BY_INTERIOR_POINT);
@@ -76,6 +76,10 @@ SEXP svm_fit_body(ffi_call *call) {
   ffi_check(call, STATUS_OK);
   const status outcome = svm_fit(&task, &kernel, method, &rows, &call->control, &fit);
   ffi_check(call, outcome == STATUS_NOT_SEPARABLE ? STATUS_OK : outcome); /* R reads the endings */
+  int *is_support = ffi_put_integers(result, "is_support", NULL, task.n_rows);
+  for (const double *column = fit.beta; column < fit.beta + n_cells; column += task.n_rows) {
+    for (int i = 0; i < task.n_rows; i++) is_support[i] |= column[i] != 0;
+  }
   ffi_put_path(result, &path);
   *ffi_put_vector(result, "kernel_bound", 1) = kernel_bound(&kernel, &rows);
   UNPROTECT(1);
@@ -188,30 +192,52 @@ SEXP fit_curves_body(ffi_call *call) {
   return curves;
 }
 
-SEXP class_probabilities_body(ffi_call *call) {
-  const int n_rows = ffi_count(call->arguments, "n", INT_MAX),
-            n_classes = read_n_classes(call->arguments);
+typedef struct {
+  int n_rows, n_classes;
+  const double *values;
+} class_scores;
+
+/* `count_columns` tells from the number of classes how many scores a row has. */
+static class_scores read_scores(SEXP list, int (*count_columns)(int)) {
+  const int n_rows = ffi_count(list, "n", INT_MAX), n_classes = read_n_classes(list);
   ffi_require(n_classes > 0, "n_classes");
-  const R_xlen_t n_pairs = count_pairs(n_classes);
-  const double *scores = ffi_doubles(call->arguments, "scores", n_rows * n_pairs);
-  const double *curves = ffi_doubles(call->arguments, "calibration", 2 * n_pairs);
-  SEXP classes = PROTECT(Rf_allocMatrix(REALSXP, n_rows, n_classes));
-  ffi_check(call, class_probabilities(scores, curves, n_rows, n_classes, call->control.threads,
-                                      &call->watch, REAL(classes)));
+  return (class_scores){n_rows, n_classes,
+                        ffi_doubles(list, "scores", (R_xlen_t)n_rows * count_columns(n_classes))};
+}
+
+SEXP class_probabilities_body(ffi_call *call) {
+  const class_scores scores = read_scores(call->arguments, count_pairs);
+  const double *curves =
+      ffi_doubles(call->arguments, "calibration", 2 * (R_xlen_t)count_pairs(scores.n_classes));
+  SEXP classes = PROTECT(Rf_allocMatrix(REALSXP, scores.n_rows, scores.n_classes));
+  ffi_check(call, class_probabilities(scores.values, curves, scores.n_rows, scores.n_classes,
+                                      call->control.threads, &call->watch, REAL(classes)));
   UNPROTECT(1);
   return classes;
 }
 
 SEXP svm_vote_body(ffi_call *call) {
-  const int n_rows = ffi_count(call->arguments, "n", INT_MAX),
-            n_classes = read_n_classes(call->arguments);
-  ffi_require(n_classes > 0, "n_classes");
-  const double *scores =
-      ffi_doubles(call->arguments, "scores", (R_xlen_t)n_rows * count_pairs(n_classes));
-  SEXP winners = PROTECT(Rf_allocVector(INTSXP, n_rows));
+  const class_scores scores = read_scores(call->arguments, count_pairs);
+  SEXP winners = PROTECT(Rf_allocVector(INTSXP, scores.n_rows));
   int *classes = INTEGER(winners);
-  ffi_check(call, svm_vote(scores, n_rows, n_classes, classes));
-  for (int i = 0; i < n_rows; i++) classes[i] = classes[i] < 0 ? NA_INTEGER : classes[i] + 1;
+  ffi_check(call, svm_vote(scores.values, scores.n_rows, scores.n_classes, classes));
+  for (int i = 0; i < scores.n_rows; i++) classes[i] = classes[i] < 0 ? NA_INTEGER : classes[i] + 1;
   UNPROTECT(1);
   return winners;
+}
+
+/* From a row table of scores: whether each row's own class fails to win one of its pairs. */
+SEXP svm_losers_body(ffi_call *call) {
+  const class_scores scores = read_scores(call->arguments, table_columns);
+  const int *classes = ffi_indices(call->arguments, "classes", scores.n_rows, scores.n_classes);
+  SEXP losers = PROTECT(Rf_allocVector(LGLSXP, scores.n_rows));
+  int *loses = LOGICAL(losers);
+  for (int i = 0; i < scores.n_rows; i++) loses[i] = false;
+  for (ptrdiff_t column = 0; column < table_columns(scores.n_classes); column++) {
+    const double *score = scores.values + column * scores.n_rows;
+    for (int i = 0; i < scores.n_rows; i++)
+      loses[i] |= score[i] * (2 * (classes[i] > column) - 1) <= 0;
+  }
+  UNPROTECT(1);
+  return losers;
 }

@@ -67,6 +67,7 @@ void ffi_put_path(SEXP list, const solver_path *path);
   X(can_allocate)                                                                                  \
   X(inverse_root)                                                                                  \
   X(row_space)                                                                                     \
+  X(dense_rows)                                                                                    \
   X(all_finite)                                                                                    \
   X(column_moments)                                                                                \
   X(linear_scores)                                                                                 \
@@ -75,6 +76,7 @@ void ffi_put_path(SEXP list, const solver_path *path);
   X(svm_certify)                                                                                   \
   X(svm_scores)                                                                                    \
   X(svm_vote)                                                                                      \
+  X(svm_losers)                                                                                    \
   X(fit_curves)                                                                                    \
   X(class_probabilities)                                                                           \
   X(krr_fit)                                                                                       \

@@ -4,55 +4,42 @@
 
 #include <float.h>
 
-typedef struct {
-  double highest_gain, lowest_loss;
-} level_bounds;
-
-static inline void widen(level_bounds *bounds, const dual_problem *problem, int i, double beta,
-                         double residual) {
-  const double gain = gain_of_rise(residual, beta, problem->upper[i], problem->epsilon);
-  const double loss = loss_of_fall(residual, beta, problem->lower[i], problem->epsilon);
-  bounds->highest_gain = larger(gain, bounds->highest_gain);
-  bounds->lowest_loss = smaller(loss, bounds->lowest_loss);
-}
-
 void optimal_levels(const dual_problem *problem, const double *beta, const double *residual,
                     double levels[2]) {
-  level_bounds bounds[2] = {{-INFINITY, INFINITY}, {-INFINITY, INFINITY}};
-  double free_sum[2] = {0, 0}, free_count[2] = {0, 0};
-  for (int i = 0; i < problem->size; i++) {
-    const int group = group_of(problem, i);
-    widen(&bounds[group], problem, i, beta[i], residual[i]);
-    if (is_free(beta[i], problem->lower[i], problem->upper[i])) {
-      free_sum[group] += residual[i] - copysign(problem->epsilon, beta[i]);
-      free_count[group]++;
-    }
-  }
   levels[0] = levels[1] = 0;
   for (int group = 0; group < min_int(problem->n_groups, 2); group++) {
-    const double low = bounds[group].highest_gain, high = bounds[group].lowest_loss;
-    if (free_count[group] > 0) {
-      levels[group] = free_sum[group] / free_count[group];
-    } else {
-      levels[group] = middle_of(low, high);
+    const variable_range range = group_range(problem, group, beta, residual);
+    double highest_gain = 0, lowest_loss = 0, free_sum = 0, free_count = 0;
+    for (int i = 0; i < range.count; i++) {
+      if (!is_free(range.beta[i], range.lower[i], range.upper[i])) continue;
+      free_sum += range.residual[i] - copysign(problem->epsilon, range.beta[i]);
+      free_count++;
     }
+    if (free_count == 0) simd()->rate_moves(&range, NULL, NULL, &highest_gain, &lowest_loss);
+    levels[group] = free_count > 0 ? free_sum / free_count : middle_of(highest_gain, lowest_loss);
   }
+}
+
+/* By how much the variables' demands on their level conflict, with each other or with it. */
+static double group_violation(const variable_range *range, double level) {
+  double highest_gain = 0, lowest_loss = 0;
+  simd()->rate_moves(range, NULL, NULL, &highest_gain, &lowest_loss);
+  return larger(highest_gain, level) - smaller(lowest_loss, level);
 }
 
 certificate certify(const dual_problem *problem, const double *beta, const double *residual,
                     const double levels[2], const weight_norms *norms) {
   const double epsilon = problem->epsilon, unit = violation_unit(problem, levels);
-  level_bounds bounds[2] = {{levels[0], levels[0]}, {levels[1], levels[1]}};
   careful_sum squared_norm = {0, 0}, linear = {0, 0}, penalty = {0, 0}, sums[2] = {{0, 0}, {0, 0}};
-  double mass = DBL_MIN, largest = DBL_MIN, outside = 0, unmet = 0, product = 0;
-  for (int i = 0; i < problem->size; i++) largest = larger(fabs(beta[i]), largest);
+  double mass = DBL_MIN, least = 0, largest = DBL_MIN, outside = 0, unmet = 0, product = 0;
+  simd()->widen_range(beta, problem->size, &least, &largest);
+  largest = larger(-least, largest);
   for (int i = 0; i < problem->size; i++) {
     const int group = group_of(problem, i);
-    widen(&bounds[group], problem, i, beta[i], residual[i]);
     const double error = residual[i] - levels[group];
-    const bool has_slack =
-        (error > epsilon && problem->upper[i] > 0) || (error < -epsilon && problem->lower[i] < 0);
-    if (beta[i] == 0 && !has_slack && !isnan(error)) continue;
+    const bool has_slack = ((error > epsilon) & (problem->upper[i] > 0)) |
+                           ((error < -epsilon) & (problem->lower[i] < 0));
+    if ((beta[i] == 0) & !has_slack & (error == error)) continue;
     careful_add(&squared_norm, beta[i] * (problem->target[i] - residual[i]));
     careful_add(&linear, beta[i] * problem->target[i] - epsilon * fabs(beta[i]));
     careful_add(&sums[group], beta[i]);
@@ -82,8 +69,8 @@ certificate certify(const dual_problem *problem, const double *beta, const doubl
                        .dual_feasibility = outside / largest,
                        .complementarity = product / unit};
   for (int group = 0; group < 2; group++) {
-    const double violation = bounds[group].highest_gain - bounds[group].lowest_loss;
-    proof.stationarity = larger(violation / unit, proof.stationarity);
+    const variable_range range = group_range(problem, group, beta, residual);
+    proof.stationarity = larger(group_violation(&range, levels[group]) / unit, proof.stationarity);
     if (group >= problem->n_groups) continue;
     proof.primal += levels[group] * problem->sums[group];
     const double imbalance = fabs(careful_total(sums[group]) - problem->sums[group]) / mass;

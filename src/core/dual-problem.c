@@ -45,11 +45,13 @@ void make_feasible(const dual_problem *problem, double *beta) {
   double shortfalls[2] = {problem->sums[0], problem->sums[1]}, mass = 0;
   for (int i = 0; i < problem->size; i++) {
     const double given = beta[i], near = 1e-14 * fabs(given);
+    if (given == 0) continue;
     if (!(given > problem->lower[i] + near)) beta[i] = problem->lower[i];
     if (given >= problem->upper[i] - near) beta[i] = problem->upper[i];
     mass += fabs(beta[i]);
     shortfalls[group_of(problem, i)] -= beta[i];
   }
+  if (shortfalls[0] == 0 && shortfalls[1] == 0) return;
   /* Free variables give way first, then those on a bound, and those at zero last. */
   for (int pass = 0; pass < 3 && problem->n_groups > 0; pass++) {
     for (int i = 0; i < problem->size; i++) {

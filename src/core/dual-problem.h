@@ -8,6 +8,7 @@
 #ifndef KARUSH_DUAL_PROBLEM_H
 #define KARUSH_DUAL_PROBLEM_H
 
+#include "../simd/simd.h"
 #include "common.h"
 #include "path.h"
 
@@ -69,6 +70,21 @@ double epsilon_with_room(const dual_problem *problem, double kernel_bound, doubl
 
 static inline int group_of(const dual_problem *problem, int i) {
   return i >= problem->second_group;
+}
+
+static inline int group_start(const dual_problem *problem, int group) {
+  return group ? problem->second_group : 0;
+}
+
+static inline variable_range group_range(const dual_problem *problem, int group, const double *beta,
+                                         const double *residual) {
+  const int first = group_start(problem, group);
+  return (variable_range){(group ? problem->size : problem->second_group) - first,
+                          beta + first,
+                          problem->lower + first,
+                          problem->upper + first,
+                          residual + first,
+                          problem->epsilon};
 }
 
 static inline bool is_free(double beta, double lower, double upper) {

@@ -26,9 +26,10 @@ typedef struct {
   double objective;  /* of the dual, maximised */
   double gap;        /* at the last check */
   double best_error; /* at any check */
-  int poor_checks, round;
+  int n_checks, poor_checks, round;
   bool needs_double;
-  double credit; /* in SMO steps */
+  bool may_have_strays; /* whether the next check is the first news of variables set aside */
+  double credit;        /* in SMO steps */
   int size_limit;
   double work_at_limit;
   int review_round;
@@ -76,6 +77,7 @@ static double rounding_noise(const solve_run *run) {
 
 /* Returns the larger of the two figures that the tolerance bounds. */
 static double check(solve_run *run) {
+  run->n_checks++;
   if (run->solver->trusts_float &&
       rounding_noise(run) < run->tolerance * run->state.whole->unit / 4) {
     dual_state_unshrink(&run->state, run->engine);
@@ -190,7 +192,9 @@ static bool is_at_goal(solve_run *run) {
     run->goal = violation * larger(0.01, 0.6 / excess);
     return false;
   }
-  if (!state->latest_shrink) return true;
+  /* A check visits the variables that were set aside anyway, and few of them have strayed. */
+  run->may_have_strays = state->latest_shrink && !run->solver->trusts_float && run->n_checks <= 3;
+  if (!state->latest_shrink || run->may_have_strays) return true;
   dual_state_unshrink(state, run->engine);
   run->least_violation = INFINITY;
   dual_state_survey(state);
@@ -247,9 +251,23 @@ static status run_rounds(solve_run *run) {
   return monitor_status(watch, STATUS_OK);
 }
 
+/* A first check would then tell nothing, unless it is wanted for the path. */
+static bool starts_from_nothing(const solve_run *run) {
+  const double *beta = run->solution->beta;
+  return !run->solution->path && simd()->dot(beta, beta, run->problem->size) == 0;
+}
+
 static status run_to_end(solve_run *run) {
   dual_solver *solver = run->solver;
   const double tolerance = run->tolerance;
+  if (starts_from_nothing(run)) {
+    memcpy(run->state.whole_residual, run->problem->target, sizeof(double) * run->problem->size);
+    dual_state_activate_all(&run->state);
+    run->best_error = 1;
+    run->goal = tolerance * 0.9;
+    const status result = run_rounds(run);
+    if (result != STATUS_OK) return result;
+  }
   for (;;) {
     const double error = check(run);
     if (monitor_interrupted(solver->control.watch)) return STATUS_INTERRUPTED;
@@ -259,13 +277,16 @@ static status run_to_end(solve_run *run) {
                                : spent_budget(&solver->control, run->solution->iterations);
     if (error <= tolerance || run->solution->ended != ENDED_CONVERGED) return STATUS_OK;
 
-    const bool in_double = run->engine == &solver->exact;
-    if (in_double && error > run->best_error / 2 && ++run->poor_checks > 4) {
-      run->solution->ended = ENDED_STALLED;
-      return STATUS_OK;
+    if (!run->may_have_strays) {
+      if (run->engine == &solver->exact && error > run->best_error / 2 && ++run->poor_checks > 4) {
+        run->solution->ended = ENDED_STALLED;
+        return STATUS_OK;
+      }
+      if (error > run->best_error / 10) run->engine = &solver->exact;
+      run->best_error = smaller(error, run->best_error);
     }
-    if (run->needs_double || error > run->best_error / 10) run->engine = &solver->exact;
-    run->best_error = smaller(error, run->best_error);
+    if (run->needs_double) run->engine = &solver->exact;
+    run->may_have_strays = false;
     /* The margin leaves room for the rounding in the running residuals. */
     run->goal = smaller(run->goal, tolerance) * 0.9;
     const status result = run_rounds(run);

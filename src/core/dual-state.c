@@ -36,12 +36,23 @@ dual_state dual_state_start(const dual_problem *problem, double *beta, double *r
   dual_state state = {.whole = problem, .active = *problem};
   state.whole_beta = beta;
   state.whole_residual = residual;
-  double **reals[] = {&state.active.target, &state.active.lower, &state.active.upper,
-                      &state.beta,          &state.residual,     &state.moves,
-                      &state.change,        &state.gains,        &state.losses};
-  int **integers[] = {&state.active.rows, &state.origin, &state.entered, &state.moved_rows};
-  for (int k = 0; k < 9; k++) *reals[k] = TAKE_RAW(memory, double, problem->size);
-  for (int k = 0; k < 4; k++) *integers[k] = TAKE_RAW(memory, int, problem->size);
+  double **reals[] = {&state.active.target,
+                      &state.active.lower,
+                      &state.active.upper,
+                      &state.beta,
+                      &state.residual,
+                      &state.moves,
+                      &state.change,
+                      &state.gains,
+                      &state.losses,
+                      &state.refreshed_beta,
+                      &state.refreshed_residual};
+  int **integers[] = {&state.active.rows, &state.origin, &state.entered,
+                      &state.moved_rows,  &state.listed, &state.listed_rows};
+  for (size_t k = 0; k < sizeof reals / sizeof *reals; k++)
+    *reals[k] = TAKE_RAW(memory, double, problem->size);
+  for (size_t k = 0; k < sizeof integers / sizeof *integers; k++)
+    *integers[k] = TAKE_RAW(memory, int, problem->size);
   if (!memory->failed) dual_state_activate_all(&state);
   return state;
 }
@@ -51,14 +62,8 @@ void dual_state_survey(dual_state *state) {
   state->violation = 0;
   state->n_free = 0;
   for (int group = 0; group < max_int(active->n_groups, 1); group++) {
-    const int first = group ? active->second_group : 0;
-    const int count = (group ? active->size : active->second_group) - first;
-    const variable_range range = {count,
-                                  state->beta + first,
-                                  active->lower + first,
-                                  active->upper + first,
-                                  state->residual + first,
-                                  active->epsilon};
+    const int first = group_start(active, group);
+    const variable_range range = group_range(active, group, state->beta, state->residual);
     double *highest = &state->highest_gain[group], *lowest = &state->lowest_loss[group];
     state->n_free +=
         simd()->rate_moves(&range, state->gains + first, state->losses + first, highest, lowest);
@@ -68,60 +73,66 @@ void dual_state_survey(dual_state *state) {
       *lowest = smaller(*lowest, 0);
     }
     state->violation = larger(*highest - *lowest, state->violation);
-    if (count > 0) state->levels[group] = middle_of(*highest, *lowest); /* all may be set aside */
+    if (range.count > 0)
+      state->levels[group] = middle_of(*highest, *lowest); /* all may be set aside */
   }
   state->unit = violation_unit(active, state->levels);
 }
 
-static bool is_settled(const dual_state *state, int i) {
-  const int group = group_of(&state->active, i);
-  return (state->gains[i] < state->lowest_loss[group]) &
-         (state->losses[i] > state->highest_gain[group]);
+/* Lists the variables that are in some violating pair, and returns how many. The others go to
+ * `settled`. Neither choice is predictable, so there is no branch. */
+static int list_unsettled(const dual_state *state, int *unsettled, int *settled) {
+  int count = 0;
+  for (int i = 0; i < state->active.size; i++) {
+    const int group = group_of(&state->active, i);
+    unsettled[count] = settled[i - count] = i;
+    count += !((state->gains[i] < state->lowest_loss[group]) &
+               (state->losses[i] > state->highest_gain[group]));
+  }
+  return count;
 }
 
 bool dual_state_shrink(dual_state *state) {
   dual_problem *active = &state->active;
-  int n_settled = 0;
-  for (int i = 0; i < active->size; i++) n_settled += is_settled(state, i);
-  if (n_settled < active->size / 5 + 1) return false;
+  const int *staying = state->listed, *leaving = state->listed_rows;
+  const int n_kept = list_unsettled(state, state->listed, state->listed_rows);
+  const int n_removed = active->size - n_kept;
+  if (n_removed < active->size / 5 + 1) return false;
 
   arena *memory = &state->shrink_memory;
   shrink_event *event = TAKE(memory, shrink_event, 1);
-  int *lists = TAKE_RAW(memory, int, (size_t)active->size + n_settled);
-  double *kept_beta = TAKE_RAW(memory, double, active->size - n_settled);
+  int *removed = TAKE_RAW(memory, int, (size_t)active->size + n_removed);
+  double *kept_beta = TAKE_RAW(memory, double, n_kept);
   if (memory->failed) return false;
-  *event = (shrink_event){state->latest_shrink,
-                          0,
-                          0,
-                          lists,
-                          lists + n_settled,
-                          lists + 2 * (ptrdiff_t)n_settled,
-                          kept_beta};
+  int *removed_rows = removed + n_removed, *kept = removed_rows + n_removed;
+  *event = (shrink_event){state->latest_shrink, n_removed, n_kept,   removed,
+                          removed_rows,         kept,      kept_beta};
   state->latest_shrink = event;
 
-  int first_group_size = 0;
-  for (int i = 0; i < active->size; i++) {
-    const int origin = state->origin[i];
-    if (is_settled(state, i)) {
-      state->whole_beta[origin] = state->beta[i];
-      state->whole_residual[origin] = state->residual[i];
-      active->sums[group_of(active, i)] -= state->beta[i];
-      event->removed_rows[event->n_removed] = active->rows[i];
-      event->removed[event->n_removed++] = origin;
-      continue;
-    }
-    const int to = event->n_kept++;
-    first_group_size += group_of(active, i) == 0;
-    event->kept[to] = state->origin[to] = origin;
-    event->kept_beta[to] = state->beta[to] = state->beta[i];
-    state->residual[to] = state->residual[i];
-    state->entered[to] = state->entered[i];
-    active->rows[to] = active->rows[i];
-    active->target[to] = active->target[i];
-    active->lower[to] = active->lower[i];
-    active->upper[to] = active->upper[i];
+  double removed_sums[2] = {0, 0};
+  for (int k = 0; k < n_removed; k++) {
+    const int i = leaving[k], origin = state->origin[i];
+    state->whole_beta[origin] = state->beta[i];
+    state->whole_residual[origin] = state->residual[i];
+    if (state->beta[i] != 0) removed_sums[group_of(active, i)] += state->beta[i];
+    removed_rows[k] = active->rows[i];
+    removed[k] = origin;
   }
-  active->size = event->n_kept;
+  int first_group_size = 0;
+  for (int k = 0; k < n_kept; k++) {
+    const int i = staying[k];
+    first_group_size += group_of(active, i) == 0;
+    kept[k] = state->origin[k] = state->origin[i];
+    kept_beta[k] = state->beta[k] = state->beta[i];
+    state->residual[k] = state->residual[i];
+    state->entered[k] = state->entered[i];
+    active->rows[k] = active->rows[i];
+    active->target[k] = active->target[i];
+    active->lower[k] = active->lower[i];
+    active->upper[k] = active->upper[i];
+  }
+  for (int group = 0; group < 2; group++) active->sums[group] -= removed_sums[group];
+  active->size = n_kept;
   active->second_group = first_group_size;
   return true;
 }
@@ -132,9 +143,22 @@ static void expand_moves(const dual_state *state, const kernel_engine *engine, i
   kernel_expand(engine, targets, (row_list){state->moved_rows, count}, &moves, state->change, 0);
 }
 
-void dual_state_apply_moves(dual_state *state, const kernel_engine *engine, int count) {
-  expand_moves(state, engine, count, (row_list){state->active.rows, state->active.size});
-  simd()->axpy(-1, state->change, state->residual, state->active.size);
+void dual_state_apply_moves(dual_state *state, const kernel_engine *engine, int count,
+                            bool skips_enlisted) {
+  const dual_problem *active = &state->active;
+  if (!skips_enlisted) {
+    expand_moves(state, engine, count, (row_list){active->rows, active->size});
+    simd()->axpy(-1, state->change, state->residual, active->size);
+    return;
+  }
+  int n_targets = 0;
+  for (int i = 0; i < active->size; i++) {
+    state->listed[n_targets] = i;
+    state->listed_rows[n_targets] = active->rows[i];
+    n_targets += (state->gains[i] > -INFINITY) | (state->losses[i] < INFINITY);
+  }
+  expand_moves(state, engine, count, (row_list){state->listed_rows, n_targets});
+  for (int k = 0; k < n_targets; k++) state->residual[state->listed[k]] -= state->change[k];
 }
 
 static void write_back(dual_state *state) {
@@ -167,28 +191,52 @@ void dual_state_unshrink(dual_state *state, const kernel_engine *engine) {
   dual_state_activate_all(state);
 }
 
+/* Whether beta is so near its value at the last refresh that starting from there is quicker, and
+ * rounds no worse. */
+static bool is_near_last_refresh(const dual_state *state) {
+  int n_nonzero = 0, n_moved = 0;
+  double size = 0, distance = 0;
+  for (int i = 0; state->was_refreshed && i < state->whole->size; i++) {
+    const double beta = state->whole_beta[i], move = beta - state->refreshed_beta[i];
+    n_nonzero += beta != 0;
+    n_moved += move != 0;
+    size += fabs(beta);
+    distance += fabs(move);
+  }
+  return n_moved < n_nonzero / 2 && distance < size / 8;
+}
+
 void dual_state_refresh(dual_state *state, const kernel_engine *engine) {
   const dual_problem *whole = state->whole;
+  const size_t bytes = sizeof(double) * whole->size;
   write_back(state);
+  const bool is_near = is_near_last_refresh(state);
+  memcpy(state->whole_residual, is_near ? state->refreshed_residual : whole->target, bytes);
+  double *moves = memcpy(state->refreshed_residual, state->whole_beta, bytes);
+  if (is_near) simd()->axpy(-1, state->refreshed_beta, moves, whole->size);
   const int n_rows = whole->twinned ? whole->second_group : whole->size;
-  const double *beta = state->whole_beta;
-  /* Rows with a coefficient are listed from the front, and the others from the back. */
-  int count = 0, first_other = n_rows, *variables = state->origin;
+  if (whole->twinned) simd()->axpy(1, moves + n_rows, moves, n_rows);
+
+  /* Rows that have moved are listed from the front, and the others from the back. */
+  int count = 0;
   for (int i = 0; i < n_rows; i++) {
-    const double coefficient = whole->twinned ? beta[i] + beta[n_rows + i] : beta[i];
-    const int position = coefficient != 0 ? count++ : --first_other;
-    variables[position] = i;
+    const int position = moves[i] != 0 ? count : n_rows - 1 - (i - count);
+    count += moves[i] != 0;
+    state->listed[position] = i;
     state->moved_rows[position] = whole->rows[i];
-    state->moves[position] = coefficient;
+    state->moves[position] = moves[i];
   }
-  memcpy(state->whole_residual, whole->target, sizeof(double) * whole->size);
   if (count > 0) {
     kernel_expand_symmetric(engine, (row_list){state->moved_rows, count},
                             (row_list){state->moved_rows + count, n_rows - count}, state->moves,
                             state->change);
   }
   for (int first = 0; count > 0 && first < whole->size; first += n_rows) {
-    for (int k = 0; k < n_rows; k++) state->whole_residual[first + variables[k]] -= state->change[k];
+    for (int k = 0; k < n_rows; k++)
+      state->whole_residual[first + state->listed[k]] -= state->change[k];
   }
+  memcpy(state->refreshed_beta, state->whole_beta, bytes);
+  memcpy(state->refreshed_residual, state->whole_residual, bytes);
+  state->was_refreshed = true;
   dual_state_activate_all(state);
 }

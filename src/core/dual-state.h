@@ -21,13 +21,15 @@ typedef struct {
   double levels[2], unit; /* between each group's extremes; of the violation */
   int n_free;
 
-  int *moved_rows;
+  int *moved_rows, *listed, *listed_rows; /* scratch */
   double *moves, *change;
+  double *refreshed_beta, *refreshed_residual; /* as of the last refresh, if there was one */
+  bool was_refreshed;
   shrink_event *latest_shrink;
   arena shrink_memory;
 } dual_state;
 
-/* All variables start active, Test memory->failed. */
+/* All variables start active. Test memory->failed. */
 dual_state dual_state_start(const dual_problem *problem, double *beta, double *residual,
                             arena *memory);
 
@@ -43,11 +45,19 @@ bool dual_state_shrink(dual_state *state);
 /* Makes every variable active again, and brings its residual up to date. */
 void dual_state_unshrink(dual_state *state, const kernel_engine *engine);
 
-/* The same, but every residual is computed afresh from beta. The `whole` arrays are then current.
- */
+/* The same, but the residuals are computed from beta by this engine alone. The `whole` arrays are
+ * then current. */
 void dual_state_refresh(dual_state *state, const kernel_engine *engine);
 
-/* Takes the first `count` of moved_rows and moves into the active residuals. */
-void dual_state_apply_moves(dual_state *state, const kernel_engine *engine, int count);
+/* A variable that joins the working set leaves the survey, so that no later list takes it again. */
+static inline void dual_state_enlist(dual_state *state, int i) {
+  state->gains[i] = -INFINITY;
+  state->losses[i] = INFINITY;
+}
+
+/* Takes the first `count` of moved_rows and moves into the active residuals, or into those of the
+ * variables that are not enlisted. */
+void dual_state_apply_moves(dual_state *state, const kernel_engine *engine, int count,
+                            bool skips_enlisted);
 
 #endif

@@ -375,7 +375,8 @@ static void expand_symmetric_run(void *context, int run, int thread) {
     if (monitor_interrupted(engine->watch)) return;
     const panel_workspace *space = load_panel(engine, job->sources, panel, thread);
     const int own = panel * width;
-    const void *own_weights = (const char *)engine->source_weights + own * engine->ops->element_size;
+    const void *own_weights =
+        (const char *)engine->source_weights + own * engine->ops->element_size;
     for (int first = own, count = 0; first < n; first += count) {
       const int left_in_panel = own + width - first;
       count = min_int(min_int(BATCH, n - first), left_in_panel > 0 ? left_in_panel : BATCH);
@@ -394,7 +395,8 @@ void kernel_expand_symmetric(const kernel_engine *engine, row_list sources, row_
   const int n = sources.count;
   kernel_expand(engine, others, sources, &table, out + n, 0);
   arena memory = {0};
-  symmetric_job job = {engine, sources, min_int(1 + n / 128, 32), NULL, round_up(n, MAX_PANEL_WIDTH)};
+  symmetric_job job = {engine, sources, min_int(1 + n / 128, 32), NULL,
+                       round_up(n, MAX_PANEL_WIDTH)};
   if (!engine->w) job.run_sums = TAKE(&memory, double, job.n_runs *job.stride);
   if (job.run_sums) {
     describe_sources(engine, sources, coefficients);

@@ -103,7 +103,7 @@ static bool choose_nearest(screening_run *run, int wanted) {
                      1e-3 * run->problem->rows->largest_norm + DBL_MIN),
                 i);
   }
-  top_k_trim(&nearest);
+  nearest = top_k_trimmed(nearest);
   for (int k = 0; k < nearest.count; k++) run->chosen[items[k].item] = true;
   arena_release(&memory);
   double held = 0, room_above = 0, room_below = 0;

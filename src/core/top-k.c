@@ -27,22 +27,42 @@ static int partition(keyed_item *items, int from, int to, double pivot, bool or_
   return boundary;
 }
 
-void top_k_trim(top_k *best) {
-  if (best->count <= best->wanted) return;
-  keyed_item *items = best->items;
-  for (int from = 0, to = best->count;;) {
+top_k top_k_trimmed(top_k best) {
+  keyed_item *items = best.items;
+  for (int from = 0, to = best.count; best.count > best.wanted;) {
     const double a = items[from].key, b = items[(from + to) / 2].key, c = items[to - 1].key;
     const double pivot = larger(smaller(a, b), smaller(larger(a, b), c));
     const int above = partition(items, from, to, pivot, false);
-    if (above >= best->wanted) {
+    if (above >= best.wanted) {
       to = above;
       continue;
     }
-    from = partition(items, above, to, pivot, true);
-    if (from >= best->wanted) {
-      best->threshold = pivot;
-      best->count = best->wanted;
-      return;
+    /* Few keys tie, so those equal to the pivot are set apart only if that is the only progress. */
+    from = above > from ? above : partition(items, above, to, pivot, true);
+    if (from >= best.wanted) {
+      best.threshold = pivot;
+      best.count = best.wanted;
     }
   }
+  return best;
+}
+
+static top_k offer_all(top_k best, const double *keys, double sign, int from, int to, int step) {
+  for (int i = from; i < to; i += step) top_k_offer(&best, sign * keys[i], i);
+  return top_k_trimmed(best);
+}
+
+/* A sample tells roughly where the threshold will end, which spares most of the trimming. */
+top_k top_k_among(keyed_item *items, int wanted, const double *keys, double sign, int from,
+                  int to) {
+  enum { SAMPLED = 24 };
+  top_k best = top_k_start(items, wanted);
+  if (wanted >= 2 * SAMPLED && to - from > 2 * wanted) {
+    const int step = (int)(1.3 * wanted / SAMPLED);
+    const top_k sample = offer_all(top_k_start(items, SAMPLED), keys, sign, from, to, step);
+    best.threshold = nextafter(sample.threshold, -INFINITY);
+    best = offer_all(best, keys, sign, from, to, 1);
+    if (best.count > 0.8 * wanted || sample.threshold == -INFINITY) return best;
+  }
+  return offer_all(top_k_start(items, wanted), keys, sign, from, to, 1);
 }

@@ -22,12 +22,16 @@ static inline top_k top_k_start(keyed_item *items, int wanted) {
 }
 
 /* Leaves at most `wanted` items, in no order. */
-void top_k_trim(top_k *best);
+top_k top_k_trimmed(top_k best);
 
 static inline void top_k_offer(top_k *best, double key, int item) {
-  if (!(key > best->threshold)) return;
-  best->items[best->count++] = (keyed_item){key, item};
-  if (best->count > 2 * best->wanted) top_k_trim(best);
+  best->items[best->count] = (keyed_item){key, item};
+  best->count += key > best->threshold;
+  if (best->count > 2 * best->wanted) *best = top_k_trimmed(*best);
 }
+
+/* Of the positions from `from` up to `to`, those with the largest sign * keys[i]. It may find a few
+ * less than wanted. */
+top_k top_k_among(keyed_item *items, int wanted, const double *keys, double sign, int from, int to);
 
 #endif

@@ -27,14 +27,11 @@ static bool reserve(working_set *set, int size, const precision_ops *ops) {
   return !set->memory.failed && !set->kernel_memory.failed;
 }
 
-/* Chosen variables leave the survey, so that no later list takes them again. */
-static void enlist(working_set *set, dual_state *state, top_k *best, int round) {
-  top_k_trim(best);
-  for (int k = 0; k < best->count; k++) {
-    const int i = best->items[k].item;
+static void enlist(working_set *set, dual_state *state, top_k best, int round) {
+  for (int k = 0; k < best.count; k++) {
+    const int i = best.items[k].item;
     set->members[set->count++] = i;
-    state->gains[i] = -INFINITY;
-    state->losses[i] = INFINITY;
+    dual_state_enlist(state, i);
     if (round) state->entered[i] = round;
   }
 }
@@ -46,18 +43,16 @@ static void choose_members(working_set *set, dual_state *state, int size, int ro
   set->count = 0;
   top_k best =
       top_k_start(set->candidates, state->n_free <= size * 3 / 4 ? state->n_free : size / 2);
-  for (int i = 0; i < active->size; i++) {
+  for (int i = 0; i < active->size && state->n_free > 0; i++) {
     if (state->gains[i] == state->losses[i]) top_k_offer(&best, state->entered[i], i);
   }
-  enlist(set, state, &best, 0);
+  enlist(set, state, top_k_trimmed(best), 0);
   for (int list = active->n_groups == 2 ? 4 : 2; list > 0; list--) {
     const int group = list > 2, end = group ? active->size : active->second_group;
     const double *rates = list % 2 ? state->gains : state->losses, sign = list % 2 ? 1 : -1;
-    best = top_k_start(set->candidates, (size - set->count) / list);
-    for (int i = group ? active->second_group : 0; i < end; i++) {
-      top_k_offer(&best, sign * rates[i], i);
-    }
-    enlist(set, state, &best, round);
+    best = top_k_among(set->candidates, (size - set->count) / list, rates, sign,
+                       group ? active->second_group : 0, end);
+    enlist(set, state, best, round);
   }
 }
 
@@ -118,6 +113,9 @@ block_step working_set_commit(const working_set *set, dual_state *state) {
   const dual_block *block = &set->block;
   const precision_ops *ops = set->engine->ops;
   const bool covers_all = set->count == state->active.size;
+  /* The block has the members' own kernel values, which is worth using if they are many. */
+  const bool uses_block = set->count >= state->active.size / 6;
+  double *change = memset(block->scratch, 0, sizeof(double) * set->count);
   block_step step = {0, 0, 0};
   for (int k = 0; k < set->count; k++) block->residual[k] = state->residual[set->members[k]];
   for (int k = 0; k < set->count; k++) {
@@ -125,14 +123,15 @@ block_step working_set_commit(const working_set *set, dual_state *state) {
     if (move == 0) continue;
     state->moved_rows[step.n_moved] = set->rows[k];
     state->moves[step.n_moved++] = move;
-    if (!covers_all) continue;
+    if (!uses_block) continue;
     const char *row = (const char *)block->kernel + k * block->stride * ops->element_size;
-    ops->add_row(-move, row, state->residual, set->count);
+    ops->add_row(move, row, change, set->count);
   }
-  if (!covers_all) dual_state_apply_moves(state, set->engine, step.n_moved);
+  if (!covers_all) dual_state_apply_moves(state, set->engine, step.n_moved, uses_block);
   for (int k = 0; k < set->count; k++) {
     const int i = set->members[k];
     const double move = block->beta[k] - state->beta[i];
+    state->residual[i] -= change[k];
     step.objective_gain += move * (block->residual[k] + state->residual[i]) / 2 -
                            block->epsilon * (fabs(block->beta[k]) - fabs(state->beta[i]));
     step.squared_length += move * move;

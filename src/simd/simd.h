@@ -36,8 +36,8 @@ enum { LINK_ROWS = 2 };
 
 typedef enum { USE_STORE, USE_SUM, USE_SUM_BOTH_WAYS } link_use;
 
-/* The products of some rows with a panel, and what to do with their kernel values. The `void` arrays
- * have the precision of the table that is given them. */
+/* The products of some rows with a panel, and what to do with their kernel values. The `void`
+ * arrays have the precision of the table that is given them. */
 typedef struct {
   const kernel_link *link;
   int count;
@@ -106,7 +106,7 @@ typedef struct {
   /* (x, y) = (cosine x + sine y, cosine y - sine x). */
   void (*rotate)(double cosine, double sine, double *x, double *y, int length);
   /* Each variable's gain_of_rise and loss_of_fall (core/dual-problem.h), with the highest gain and
-   * the lowest loss. Returns how many variables are free. */
+   * the lowest loss. The two arrays may be NULL. Returns how many variables are free. */
   int (*rate_moves)(const variable_range *range, double *gains, double *losses, double *highest,
                     double *lowest);
   /* out = (x - shift) * scale * factors, entry by entry; `factors` may be NULL. */

@@ -13,8 +13,8 @@ static TARGET int rate_moves(const variable_range *range, double *gains, double 
                                residual - choose_pd((bit_vec)(beta >= zero), epsilon, -epsilon));
     const vec loss = choose_pd((bit_vec)(beta <= load_up_to_pd(range->lower + k, left)), infinity,
                                residual + choose_pd((bit_vec)(beta <= zero), epsilon, -epsilon));
-    store_up_to_pd(gains + k, gain, left);
-    store_up_to_pd(losses + k, loss, left);
+    if (gains) store_up_to_pd(gains + k, gain, left);
+    if (losses) store_up_to_pd(losses + k, loss, left);
     top_gain = max_pd(gain, top_gain);
     top_negated_loss = max_pd(-loss, top_negated_loss);
     n_free += choose_pd((bit_vec)(gain == loss), splat_pd(1), zero);
