@@ -99,11 +99,6 @@ build_design <- function(frame, read_response, intercept, contrasts) {
   design
 }
 
-design_rows <- function(design, rows) {
-  design$ignored <- design$memo <- NULL
-  frame_rows(design, rows)
-}
-
 response_name <- function(layout) variable_label(layout[["response"]] %||% quote(y))
 
 # Which rows have weight, or NULL if all do.

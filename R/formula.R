@@ -25,7 +25,7 @@ formula_layout <- function(formula, columns, supervised) {
     }
     check_column_names(columns, "data")
   }
-  dot <- setdiff(columns, all.vars(response))
+  dot <- columns[!columns %in% all.vars(response)]
   layout <- sum_layout(right_side, dot) %||% general_layout(formula, dot)
   layout$response <- response
   if (supervised && variable_label(response) %in% layout$labels) {

@@ -120,10 +120,13 @@ one_per_row <- function(values, n, name) {
   values
 }
 
+columns_named_in <- function(code, columns) {
+  as.list(columns[match(all.vars(code), names(columns), 0)])
+}
+
 evaluate_call <- function(call, columns, env, kind) {
-  used <- columns[intersect(all.vars(call), names(columns))]
   with_context(
-    eval(call, used, env),
+    eval(call, columns_named_in(call, columns), env),
     kind,
     "Cannot compute {.code {variable_label(call)}}.",
     label = variable_label(call)
@@ -168,7 +171,7 @@ evaluate_argument <- function(quosure, columns, name) {
     return(NULL)
   }
   with_context(
-    rlang::eval_tidy(quosure, columns[intersect(all.vars(quosure), names(columns))]),
+    rlang::eval_tidy(quosure, columns_named_in(quosure, columns)),
     "data",
     "Cannot compute {.arg {name}}."
   )
@@ -179,43 +182,38 @@ evaluate_argument <- function(quosure, columns, name) {
 add_replay <- function(layout, variables, columns, n, env) {
   computed <- which(lengths(layout$calls) > 0)
   layout$replay <- layout$calls
-  layout$replay[computed] <- Map(
-    stats::makepredictcall,
-    variables[computed],
-    layout$calls[computed]
-  )
+  for (k in computed) {
+    layout$replay[[k]] <- stats::makepredictcall(variables[[k]], layout$calls[[k]])
+  }
   calls <- c(layout$replay[computed], layout$offsets)
   value_of <- function(name) if (name %in% names(columns)) columns[[name]] else get0(name, env)
   # A name is a column, and not a constant, if it has a value for each row.
   columns_in <- function(calls) {
-    names <- unique(unlist(lapply(calls, all.vars)))
-    Filter(
-      function(value) !is.function(value) && NROW(value) == n,
-      sapply(names, value_of, simplify = FALSE)
-    )
+    found <- list()
+    for (name in all.vars(as.expression(calls))) {
+      value <- value_of(name)
+      if (!is.function(value) && NROW(value) == n) found[name] <- list(value)
+    }
+    found
   }
   call_inputs <- columns_in(calls)
-  layout$inputs <- union(layout$labels[lengths(layout$calls) == 0], names(call_inputs))
-  layout$input_types <- lapply(
-    Filter(function(value) is.factor(value) || inherits(value, time_classes), call_inputs),
-    take_rows,
-    0
-  )
+  layout$inputs <- unique.default(c(layout$labels[lengths(layout$calls) == 0], names(call_inputs)))
+  has_type <- function(value) is.factor(value) || inherits(value, time_classes)
+  layout$input_types <- lapply(call_inputs[vapply(call_inputs, has_type, TRUE)], take_rows, 0)
   layout$response_inputs <- names(columns_in(list(layout[["response"]])))
   if (is.call(layout[["response"]])) {
     calls <- c(calls, layout$response)
   }
-  constants <- as.list(columns[intersect(unlist(lapply(calls, all.vars)), names(columns))])
   layout$environment <- portable_environment(
     calls,
     c(layout$inputs, layout$response_inputs),
-    list2env(constants, parent = env)
+    list2env(columns_named_in(as.expression(calls), columns), parent = env)
   )
   layout
 }
 
 input_columns <- function(names, columns, env) {
-  outside <- setdiff(names, names(columns))
+  outside <- names[!names %in% names(columns)]
   c(columns, mget(outside, env, inherits = TRUE))[names]
 }
 
@@ -264,7 +262,7 @@ formula_frame <- function(input) {
 }
 
 check_used_once <- function(inputs, columns, name, kind) {
-  repeated <- intersect(inputs, columns[duplicated(columns)])
+  repeated <- if (anyDuplicated.default(columns)) intersect(inputs, columns[duplicated(columns)])
   if (length(repeated) > 0) {
     abort(kind, "{.arg {name}} has more than one column named {some_of(repeated)}.")
   }
@@ -298,7 +296,8 @@ frame_rows <- function(frame, rows) {
 }
 
 apply_na_action <- function(frame, na_action) {
-  fields <- Filter(Negate(is.null), frame[intersect(c("y", "weights", "offset"), names(frame))])
+  fields <- list(y = frame[["y"]], weights = frame$weights, offset = frame$offset)
+  fields <- fields[lengths(fields) > 0]
   columns <- c(frame$variables, fields)
   incomplete <- vapply(columns, anyNA, TRUE)
   if (!any(incomplete) || is.null(na_action)) {

@@ -108,8 +108,12 @@ certificate_figures <- c(
 
 # `figures` has a column for each problem. `test` says what `converged` means.
 new_certificate <- function(figures, converged, tol, test, problems = NULL, approximate = FALSE) {
-  columns <- lapply(seq_along(certificate_figures), function(k) as.vector(figures[k, ]))
-  columns[[length(columns) + 1]] <- as.vector(converged & !is.na(converged))
+  columns <- vector("list", nrow(figures))
+  dimnames(figures) <- names(converged) <- NULL
+  for (k in seq_along(columns)) {
+    columns[[k]] <- figures[k, ]
+  }
+  columns[[length(columns) + 1]] <- converged & !is.na(converged)
   attributes(columns) <- list(
     names = c(certificate_figures, "converged"),
     class = c("karush_kkt", "data.frame"),

@@ -3,7 +3,7 @@
 
 # A fold for each row, decided by its values, so that copies of a row never score each other. A
 # class with one distinct row cannot be held out, and gets fold 0.
-calibration_folds <- function(model, design, n_folds = 5) {
+calibration_folds <- function(model, design, n_folds) {
   keys <- row_keys(model, design)
   folds <- integer(length(keys))
   for (rows in split(seq_along(keys), design$y, drop = TRUE)) {
@@ -13,23 +13,22 @@ calibration_folds <- function(model, design, n_folds = 5) {
   folds
 }
 
-held_out_scores <- function(model, design, control) {
-  scores <- only_used(model$scores, used_rows(model$weights))
-  folds <- calibration_folds(model, design)
-  control$start <- model
-  control$max_time <- control$max_time / 5
+held_out_scores <- function(model, design, control, n_folds = 5L) {
+  folds <- calibration_folds(model, design, n_folds)
   # A smaller sample may not allow the same nu, so folds keep the costs that it led to.
   model$nu <- NULL
-  for (fold in setdiff(folds, 0)) {
-    held <- which(folds == fold)
-    fit <- run_svm_solver(
-      model,
-      design_rows(design, which(folds != fold)),
-      control,
-      certify = FALSE
-    )
-    scores[held, ] <- row_scores(fit, predictor_rows(design$x, held), design$y[held])
-  }
+  scores <- call_svm_solver(
+    model,
+    design,
+    native_task(model, design),
+    control,
+    second = has_monomials(model),
+    training_products(model, design),
+    start = beta_table(model),
+    folds = folds,
+    n_folds = n_folds
+  )$scores
+  scores[folds == 0, ] <- only_used(model$scores, used_rows(model$weights))[folds == 0, ]
   scores
 }
 

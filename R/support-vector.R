@@ -9,7 +9,7 @@ row_bounds <- function(model, rows) {
   if (is.null(weights)) {
     rep(model$cost, length(rows$rows))
   } else {
-    pmax(model$cost * weights, .Machine$double.xmin)
+    pmax.int(model$cost * weights, .Machine$double.xmin)
   }
 }
 
@@ -136,8 +136,8 @@ solve_support_vectors <- function(model, design, control) {
   fit
 }
 
-run_svm_solver <- function(model, design, control, second = has_monomials(model), certify = TRUE) {
-  task <- native_task(model, design)
+# The compiled solver's result, with its `method` and `tol`. `...` goes to the solver.
+call_svm_solver <- function(model, design, task, control, second, products, ...) {
   x <- design$x
   # The solvers see a model with a `w` as a linear one on its features.
   solved_as <- if (has_landmarks(model)) feature_problem(model, x) else primal_columns(model, x)
@@ -155,8 +155,6 @@ run_svm_solver <- function(model, design, control, second = has_monomials(model)
   if (second) {
     solved_as <- in_row_space(solved_as)
   }
-  products <- training_products(model, design)
-  model <- add_convexity(model, design, products)
   solved <- native(
     ffi_svm_fit,
     task = task,
@@ -166,9 +164,29 @@ run_svm_solver <- function(model, design, control, second = has_monomials(model)
     scaling = solved_as$scaling,
     kernel = native_kernel(if (has_weights(model)) linear_kernel() else model$kernel),
     method = match(method, svm_methods) - 1L,
-    start = warm_start(model, design, control$start),
+    ...,
     # The gap is the square of the error in w, which the kernel's test bounds too.
     control = if (has_monomials(model)) replace(control, "tol", control$tol^2 / 2) else control
+  )
+  if (!is.null(solved_as$basis)) {
+    solved$w <- solved_as$basis %*% solved$w
+  }
+  c(solved, list(method = method, tol = control$tol))
+}
+
+run_svm_solver <- function(model, design, control, second = FALSE) {
+  task <- native_task(model, design)
+  x <- design$x
+  products <- training_products(model, design)
+  model <- add_convexity(model, design, products)
+  solved <- call_svm_solver(
+    model,
+    design,
+    task,
+    control,
+    second,
+    products,
+    start = warm_start(model, design, control$start)
   )
   check_separable(model, solver_endings[solved$endings + 1])
   if (task$nu > 0 && task$n_classes > 0) {
@@ -180,14 +198,11 @@ run_svm_solver <- function(model, design, control, second = has_monomials(model)
   rows <- which(solved$is_support == 1L)
   model$support <- new_support(model, design, rows, solved$beta[rows, , drop = FALSE])
   model$support$classes <- task$classes[rows]
-  model$w <- if (is.null(solved_as$basis)) solved[["w"]] else solved_as$basis %*% solved$w
+  model$w <- solved[["w"]]
   model$intercepts <- solved$intercepts
-  if (!certify) {
-    return(model)
-  }
   model$solver <- list(
-    name = method,
-    tol = control$tol,
+    name = solved$method,
+    tol = solved$tol,
     iterations = solved$iterations,
     endings = solved$endings,
     path = solved$path
@@ -280,7 +295,7 @@ certify_support_vectors <- function(model, task, x, scores, beta = beta_table(mo
   error <- switch(
     test,
     gap = gap,
-    kernel = pmax(gap, figures["stationarity", ]),
+    kernel = pmax.int(gap, figures["stationarity", ]),
     figures["stationarity", ]
   )
   tol <- model$solver$tol

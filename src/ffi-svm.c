@@ -65,6 +65,12 @@ SEXP svm_fit_body(ffi_call *call) {
   fit.found = ffi_put_doubles(result, "found", NULL, n_problems);
   ffi_require(method == SVM_BY_KERNEL || task.nu == 0, "method");
   fit.scores = ffi_put_matrix(result, "scores", task.n_rows, n_columns);
+  if (!Rf_isNull(ffi_field(call->arguments, "folds"))) {
+    ffi_require(task.nu == 0, "nu");
+    fit.n_folds = ffi_count(call->arguments, "n_folds", 100);
+    fit.folds = ffi_indices(call->arguments, "folds", task.n_rows, fit.n_folds + 1);
+    memset(fit.scores, 0, sizeof(double) * n_cells);
+  }
   fit.intercepts = ffi_put_vector(result, "intercepts", n_problems);
   fit.iterations = ffi_put_vector(result, "iterations", n_problems);
   fit.endings = ffi_put_integers(result, "endings", NULL, n_problems);

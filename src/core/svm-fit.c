@@ -84,26 +84,77 @@ static status solve_nu_form(const fit_job *job, int thread, const task_problem *
   return STATUS_OK;
 }
 
+static status solve_ordinary_form(const fit_job *job, int thread, const task_problem *problem,
+                                  dual_solution *solution, double *w) {
+  make_feasible(&problem->dual, problem->beta);
+  return (job->method == SVM_BY_KERNEL || !w ? solve_with_kernel : solve_linear)(
+      job, thread, &problem->dual, solution, w);
+}
+
+/* The problem with its start. Test memory->failed afterwards. */
+static task_problem start_problem(const fit_job *job, int index, double **w, arena *memory) {
+  const task_problem problem = svm_task_problem(job->task, index, memory);
+  *w = job->result->w ? TAKE(memory, double, job->rows->n_columns + 1) : NULL;
+  for (int i = 0; i < problem.dual.size && !memory->failed; i++)
+    problem.beta[i] = job->result->beta[problem.cells[i]];
+  return problem;
+}
+
 static status solve_problem(void *context, int index, int thread) {
   const fit_job *job = context;
   svm_result *result = job->result;
   arena memory = {0};
-  const task_problem problem = svm_task_problem(job->task, index, &memory);
+  double *w = NULL;
+  const task_problem problem = start_problem(job, index, &w, &memory);
   dual_solution solution = {
       .beta = problem.beta, .residual = problem.residual, .path = index == 0 ? result->path : NULL};
-  double *w = result->w ? TAKE(&memory, double, job->rows->n_columns + 1) : NULL;
-  for (int i = 0; i < problem.dual.size && !memory.failed; i++)
-    problem.beta[i] = result->beta[problem.cells[i]];
   status outcome = STATUS_NO_MEMORY;
   if (!memory.failed && has_nu_form(job->task)) {
     outcome = solve_nu_form(job, thread, &problem, &solution, w, result->found + index, &memory);
   } else if (!memory.failed) {
-    make_feasible(&problem.dual, problem.beta);
-    outcome = (job->method == SVM_BY_KERNEL || !w ? solve_with_kernel : solve_linear)(
-        job, thread, &problem.dual, &solution, w);
+    outcome = solve_ordinary_form(job, thread, &problem, &solution, w);
   }
   if (outcome == STATUS_OK) write_result(job, index, &problem, &solution, w);
   if (outcome == STATUS_NOT_SEPARABLE) result->endings[index] = ENDED_NOT_SEPARABLE;
+  arena_release(&memory);
+  return outcome;
+}
+
+/* It spoils the solved problem's rows and beta. */
+static void score_held_out(const fit_job *job, int thread, const task_problem *solved, double level,
+                           const double *w, const task_problem *held) {
+  const row_list targets = {held->dual.rows, held->dual.size};
+  double *scores = held->residual;
+  if (w) {
+    rows_times(job->rows, targets, 0, targets.count, w, scores);
+    if (job->rows->pending) level -= simd()->dot(job->rows->pending, w, job->rows->n_columns);
+  } else {
+    int count = 0;
+    for (int i = 0; i < solved->dual.size; i++) {
+      solved->dual.rows[count] = solved->dual.rows[i];
+      solved->beta[count] = solved->beta[i];
+      count += solved->beta[i] != 0;
+    }
+    kernel_expand(&job->solvers[thread].exact, targets, (row_list){solved->dual.rows, count},
+                  &(coefficient_table){1, NULL, NULL, solved->beta}, scores, 0);
+  }
+  for (int i = 0; i < targets.count; i++) job->result->scores[held->cells[i]] = scores[i] + level;
+}
+
+static status solve_fold(void *context, int index, int thread) {
+  const fit_job *job = context;
+  const int n_folds = job->result->n_folds;
+  arena memory = {0};
+  double *w = NULL;
+  task_problem problem = start_problem(job, index / n_folds, &w, &memory);
+  const task_problem held =
+      task_problem_hold_out(&problem, job->result->folds, 1 + index % n_folds, &memory);
+  status outcome = memory.failed ? STATUS_NO_MEMORY : STATUS_OK;
+  if (outcome == STATUS_OK && held.dual.size > 0 && problem.dual.size > 0) {
+    dual_solution solution = {.beta = problem.beta, .residual = problem.residual};
+    outcome = solve_ordinary_form(job, thread, &problem, &solution, w);
+    if (outcome == STATUS_OK) score_held_out(job, thread, &problem, solution.levels[0], w, &held);
+  }
   arena_release(&memory);
   return outcome;
 }
@@ -116,7 +167,7 @@ status svm_fit(const svm_task *task, const kernel_spec *kernel, svm_method metho
   const row_set float_rows = has_float ? row_set_as_float(rows, &memory) : *rows;
 
   /* Many problems keep the threads busier side by side than one at a time. */
-  const int n_problems = count_pairs(task->n_classes);
+  const int n_problems = count_pairs(task->n_classes) * (result->folds ? result->n_folds : 1);
   const bool side_by_side =
       n_problems >= 3 * control->threads ||
       (n_problems > 1 && (task->n_rows < 5000 || method == SVM_BY_COORDINATES));
@@ -130,9 +181,10 @@ status svm_fit(const svm_task *task, const kernel_spec *kernel, svm_method metho
     job.solvers[k] =
         dual_solver_for(kernel, rows, has_float ? &float_rows : NULL, job.control, &memory);
   }
-  const status outcome =
-      memory.failed ? STATUS_NO_MEMORY
-                    : monitor_run_jobs(control->watch, n_solvers, n_problems, solve_problem, &job);
+  const status outcome = memory.failed
+                             ? STATUS_NO_MEMORY
+                             : monitor_run_jobs(control->watch, n_solvers, n_problems,
+                                                result->folds ? solve_fold : solve_problem, &job);
   for (int k = 0; job.solvers && k < n_solvers; k++) working_set_release(&job.solvers[k].set);
   arena_release(&memory);
   return outcome;

@@ -17,6 +17,10 @@ typedef struct {
   double *w;                 /* for the linear kernel, a column for each problem; otherwise NULL */
   const double *multipliers; /* that take w to the data's units */
   solver_path *path;         /* of the first problem */
+  /* If not NULL, each row's fold from 1 to `n_folds`, or 0 for none. Only the `scores` of rows in a
+   * fold are then written: each from a fit to the rows outside it, which starts from beta. */
+  const int *folds;
+  int n_folds;
 } svm_result;
 
 status svm_fit(const svm_task *task, const kernel_spec *kernel, svm_method method,
