@@ -79,11 +79,22 @@ warm_start <- function(model, design, start) {
 }
 
 # In the order of svm_method in src/core/svm-fit.h.
-svm_methods <- c("kernel dual", "interior point", "coordinate descent")
+svm_methods <- c("kernel dual", "interior point", "kernel dual if quick", "coordinate descent")
+
+# The kernel dual seldom wins on many rows or in regression, where support vectors are many, and a
+# tiny problem has no time to gain. `max_iter` has to count one kind of step.
+is_worth_kernel_try <- function(model, x, n, control) {
+  n_classes(model) > 0 &&
+    n <= 3000 &&
+    n_problems(model) * n * (x$p + 30) > 2e4 &&
+    !is_sparse(x) &&
+    is.finite(model$cost) &&
+    is.null(control$max_iter)
+}
 
 # An interior-point step costs the square of the columns for each row, the kernel solver the square
 # of the rows, and a sweep of coordinate descent only the nonzero entries.
-choose_svm_method <- function(model, task, x) {
+choose_svm_method <- function(model, task, x, control) {
   if (!has_weights(model) || task$nu > 0) {
     return("kernel dual")
   }
@@ -91,7 +102,7 @@ choose_svm_method <- function(model, task, x) {
   if (x$p > 100 && n < min(x$p, 2000)) {
     "kernel dual"
   } else if (x$p < 2000 || (!is_sparse(x) && x$p <= min(n / 2, 5000))) {
-    "interior point"
+    if (is_worth_kernel_try(model, x, n, control)) "kernel dual if quick" else "interior point"
   } else if (is_sparse(x)) {
     "coordinate descent"
   } else {
@@ -107,7 +118,7 @@ svm_defaults <- function(control, model, method, x) {
   with_defaults(
     control,
     tol = if (exact) 1e-6 else 1e-3,
-    max_iter = if (method == "interior point") 2000 else 5e7 + 2000 * x$n
+    max_iter = if (method %in% svm_methods[2:3]) 2000 else 5e7 + 2000 * x$n
   )
 }
 
@@ -150,7 +161,7 @@ call_svm_solver <- function(model, design, task, control, second, products, ...)
   if (is.finite(model$cost) && !is.finite(sum(task$bounds))) {
     abort_overflow()
   }
-  method <- if (second) "interior point" else choose_svm_method(model, task, solved_as$x)
+  method <- if (second) "interior point" else choose_svm_method(model, task, solved_as$x, control)
   control <- svm_defaults(control, model, method, solved_as$x)
   if (second) {
     solved_as <- in_row_space(solved_as)
@@ -170,6 +181,9 @@ call_svm_solver <- function(model, design, task, control, second, products, ...)
   )
   if (!is.null(solved_as$basis)) {
     solved$w <- solved_as$basis %*% solved$w
+  }
+  if (method == "kernel dual if quick") {
+    method <- if (any(solved$by_linear_solver == 1)) "interior point" else "kernel dual"
   }
   c(solved, list(method = method, tol = control$tol))
 }

@@ -128,7 +128,9 @@ the one used. Sparse input is never made dense, also with \code{scale = TRUE}.\t
 }
 
 
-Where coordinate descent makes slow progress, the kernel dual finishes its work.
+Where coordinate descent makes slow progress, the kernel dual finishes its work. A dense linear
+classifier with at most 3,000 rows in a pair first tries the kernel dual, to a gap of 1e-10, and
+turns to the interior point unless that is quick.
 
 Rounding can stop the kernel dual once \code{cost} times the kernel's values passes about 1e12, as
 with a polynomial of unscaled columns. A linear or polynomial model is then fitted again by the

@@ -51,12 +51,12 @@ SEXP svm_fit_body(ffi_call *call) {
   const kernel_spec kernel = ffi_kernel(call->arguments);
   const row_set rows = ffi_rows(call, task.n_rows);
   const int n_problems = count_pairs(task.n_classes), n_columns = table_columns(task.n_classes);
-  SEXP result = PROTECT(
-      ffi_new_list((const char *[]){"beta", "scores", "intercepts", "iterations", "endings", "w",
-                                    "path", "found", "kernel_bound", "is_support", ""}));
+  SEXP result = PROTECT(ffi_new_list(
+      (const char *[]){"beta", "scores", "intercepts", "iterations", "endings", "w", "path",
+                       "found", "kernel_bound", "is_support", "by_linear_solver", ""}));
   solver_path path = ffi_new_path(call, 3);
   const svm_method method = (svm_method)ffi_count(
-      call->arguments, "method", rows.starts ? SVM_BY_COORDINATES : SVM_BY_INTERIOR_POINT);
+      call->arguments, "method", rows.starts ? SVM_BY_COORDINATES : SVM_BY_KERNEL_IF_QUICK);
   svm_result fit = {.path = &path};
   fit.beta = ffi_put_matrix(result, "beta", task.n_rows, n_columns);
   const R_xlen_t n_cells = (R_xlen_t)task.n_rows * n_columns;
@@ -74,6 +74,7 @@ SEXP svm_fit_body(ffi_call *call) {
   fit.intercepts = ffi_put_vector(result, "intercepts", n_problems);
   fit.iterations = ffi_put_vector(result, "iterations", n_problems);
   fit.endings = ffi_put_integers(result, "endings", NULL, n_problems);
+  fit.by_linear_solver = ffi_put_integers(result, "by_linear_solver", NULL, n_problems);
   if (kernel.kind == KERNEL_LINEAR) {
     fit.w = ffi_put_matrix(result, "w", rows.n_columns, n_problems);
     fit.multipliers =

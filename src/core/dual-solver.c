@@ -31,7 +31,7 @@ typedef struct {
   bool may_have_strays; /* whether the next check is the first news of variables set aside */
   double credit;        /* in SMO steps */
   int size_limit;
-  double work_at_limit;
+  double work, work_at_limit;
   int review_round;
   double reviewed_objective, least_violation;
 } solve_run;
@@ -41,6 +41,7 @@ dual_solver dual_solver_for(const kernel_spec *kernel, const row_set *rows,
   dual_solver solver = {.has_fast = float_rows != NULL,
                         .convex = kernel->convex,
                         .kernel_bound = kernel_bound(kernel, rows),
+                        .max_work = INFINITY,
                         .control = control};
   solver.exact = kernel_engine_for(kernel, rows, rows, 1, control.threads, control.watch, memory);
   if (float_rows) {
@@ -137,6 +138,11 @@ static bool run_smo(solve_run *run, double goal, double allowed) {
   return true;
 }
 
+/* What an SMO step costs, in the units of kernel_entry_cost. */
+static double step_work(const solve_run *run) {
+  return 1.5 * (double)run->engine->ops->element_size * (run->solver->set.block.size + 500);
+}
+
 /* Nothing tells in advance whether SMO or the active-set method will be the quicker. So the steps
  * of each round that SMO fails to finish become credit, and the active-set method runs when that
  * covers its likely cost. Neither choice can then waste much more than half the time. */
@@ -146,7 +152,9 @@ static void solve_block(solve_run *run) {
   const double size = block->size,
                goal = larger(0.9 * run->goal * run->state.unit, run->state.violation * 0.1);
   double *iterations = &run->solution->iterations;
-  const double allowed = smaller(8 * size, control->max_iterations - *iterations);
+  const double last_iteration = smaller(
+      control->max_iterations, *iterations + (run->solver->max_work - run->work) / step_work(run));
+  const double allowed = smaller(8 * size, last_iteration - *iterations);
   if (!run_smo(run, goal, allowed)) return;
   run->credit += allowed;
   double n_free = 0;
@@ -158,7 +166,7 @@ static void solve_block(solve_run *run) {
     run->needs_double = run->credit > 40 * size;
     return;
   }
-  const double max_steps = smaller(20 * size, (control->max_iterations - *iterations) / step_cost);
+  const double max_steps = smaller(20 * size, (last_iteration - *iterations) / step_cost);
   const double cost = step_cost * active_set_solve(block, goal, (int)max_steps, control->watch);
   *iterations += cost;
   run->credit -= cost / 4 + step_cost * n_free / 20;
@@ -234,16 +242,20 @@ static status run_rounds(solve_run *run) {
       dual_state_survey(state);
     }
     const int size = working_set_size(run);
+    const bool keeps_block = block_covers_all && set->engine == run->engine;
     if (!working_set_load(set, state, run->engine, size, ++run->round)) return STATUS_NO_MEMORY;
     if (monitor_interrupted(watch)) break;
+    const double earlier_iterations = run->solution->iterations;
     solve_block(run);
     const block_step step = working_set_commit(set, state);
     run->objective += step.objective_gain;
     run->solution->squared_drift += step.squared_length;
-    if (size >= run->size_limit) {
-      run->work_at_limit += kernel_entry_cost(run->engine) *
-                            ((double)size * size + (double)step.n_moved * state->active.size);
-    }
+    const double kernel_work = kernel_entry_cost(run->engine) *
+                               ((double)size * size + (double)step.n_moved * state->active.size);
+    if (size >= run->size_limit) run->work_at_limit += kernel_work;
+    run->work += (keeps_block ? 0 : kernel_work) +
+                 (run->solution->iterations - earlier_iterations) * step_work(run);
+    if (run->work >= run->solver->max_work) break;
     report_progress(run);
     if (is_unbounded(run)) return STATUS_NOT_SEPARABLE;
     if (step.n_moved == 0 || (run->needs_double && run->engine != &run->solver->exact)) break;
@@ -269,6 +281,8 @@ static status run_to_end(solve_run *run) {
     if (result != STATUS_OK) return result;
   }
   for (;;) {
+    run->solution->ended = ENDED_AT_MAX_ITER;
+    if (run->work >= solver->max_work) return STATUS_OK;
     const double error = check(run);
     if (monitor_interrupted(solver->control.watch)) return STATUS_INTERRUPTED;
     if (isnan(error)) return STATUS_OVERFLOW;

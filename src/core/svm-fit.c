@@ -53,6 +53,26 @@ static status solve_linear(const fit_job *job, int thread, const dual_problem *p
   return STATUS_OK;
 }
 
+/* With few support vectors the kernel solver is several times quicker, and nothing tells that in
+ * advance. It gets about half of what the interior-point method would take. */
+static bool solve_quickly_with_kernel(const fit_job *job, int thread, const dual_problem *problem,
+                                      dual_solution *solution, double *w) {
+  const double n = problem->size, p = job->rows->n_columns;
+  dual_solver *solver = &job->solvers[thread];
+  solver->max_work = n * (5e4 + 1500 * p + 10 * p * p) + 5 * p * p * p;
+  solver->control.max_iterations = INFINITY;
+  solver->control.tolerance = smaller(job->control.tolerance, 1e-10);
+  if (solve_with_kernel(job, thread, problem, solution, w) == STATUS_OK &&
+      (solution->ended == ENDED_CONVERGED || solution->ended == ENDED_AT_MAX_TIME))
+    return true;
+  if (solution->path) path_clear(solution->path);
+  *solution = (dual_solution){
+      .beta = solution->beta, .residual = solution->residual, .path = solution->path};
+  memset(solution->beta, 0, sizeof(double) * problem->size);
+  memset(w, 0, sizeof(double) * job->rows->n_columns);
+  return false;
+}
+
 static void write_result(const fit_job *job, int index, const task_problem *problem,
                          const dual_solution *solution, const double *w) {
   svm_result *result = job->result;
@@ -85,10 +105,15 @@ static status solve_nu_form(const fit_job *job, int thread, const task_problem *
 }
 
 static status solve_ordinary_form(const fit_job *job, int thread, const task_problem *problem,
-                                  dual_solution *solution, double *w) {
+                                  dual_solution *solution, double *w, int *by_linear_solver) {
   make_feasible(&problem->dual, problem->beta);
-  return (job->method == SVM_BY_KERNEL || !w ? solve_with_kernel : solve_linear)(
-      job, thread, &problem->dual, solution, w);
+  if (job->method == SVM_BY_KERNEL || !w)
+    return solve_with_kernel(job, thread, &problem->dual, solution, w);
+  if (job->method == SVM_BY_KERNEL_IF_QUICK && job->solvers[thread].has_fast &&
+      solve_quickly_with_kernel(job, thread, &problem->dual, solution, w))
+    return STATUS_OK;
+  if (by_linear_solver) *by_linear_solver = true;
+  return solve_linear(job, thread, &problem->dual, solution, w);
 }
 
 /* The problem with its start. Test memory->failed afterwards. */
@@ -112,7 +137,8 @@ static status solve_problem(void *context, int index, int thread) {
   if (!memory.failed && has_nu_form(job->task)) {
     outcome = solve_nu_form(job, thread, &problem, &solution, w, result->found + index, &memory);
   } else if (!memory.failed) {
-    outcome = solve_ordinary_form(job, thread, &problem, &solution, w);
+    outcome =
+        solve_ordinary_form(job, thread, &problem, &solution, w, result->by_linear_solver + index);
   }
   if (outcome == STATUS_OK) write_result(job, index, &problem, &solution, w);
   if (outcome == STATUS_NOT_SEPARABLE) result->endings[index] = ENDED_NOT_SEPARABLE;
@@ -152,7 +178,7 @@ static status solve_fold(void *context, int index, int thread) {
   status outcome = memory.failed ? STATUS_NO_MEMORY : STATUS_OK;
   if (outcome == STATUS_OK && held.dual.size > 0 && problem.dual.size > 0) {
     dual_solution solution = {.beta = problem.beta, .residual = problem.residual};
-    outcome = solve_ordinary_form(job, thread, &problem, &solution, w);
+    outcome = solve_ordinary_form(job, thread, &problem, &solution, w, NULL);
     if (outcome == STATUS_OK) score_held_out(job, thread, &problem, solution.levels[0], w, &held);
   }
   arena_release(&memory);
@@ -163,7 +189,8 @@ status svm_fit(const svm_task *task, const kernel_spec *kernel, svm_method metho
                const row_set *rows, const solver_control *control, svm_result *result) {
   if (!isfinite(kernel_bound(kernel, rows))) return STATUS_OVERFLOW;
   arena memory = {0};
-  const bool has_float = method == SVM_BY_KERNEL && kernel_suits_float(kernel, rows);
+  const bool has_float = (method == SVM_BY_KERNEL || method == SVM_BY_KERNEL_IF_QUICK) &&
+                         kernel_suits_float(kernel, rows);
   const row_set float_rows = has_float ? row_set_as_float(rows, &memory) : *rows;
 
   /* Many problems keep the threads busier side by side than one at a time. */

@@ -7,13 +7,18 @@
 #include "svm-task.h"
 
 /* In the order of `svm_methods` in R/support-vector.R. Only the linear kernel has a choice. */
-typedef enum { SVM_BY_KERNEL, SVM_BY_INTERIOR_POINT, SVM_BY_COORDINATES } svm_method;
+typedef enum {
+  SVM_BY_KERNEL,
+  SVM_BY_INTERIOR_POINT,
+  SVM_BY_KERNEL_IF_QUICK, /* and otherwise by the interior-point method */
+  SVM_BY_COORDINATES
+} svm_method;
 
 typedef struct {
   double *beta, *scores; /* row tables; beta holds the start on entry */
   double *found;         /* for each problem of a nu form, what nu_to_ordinary returns */
   double *intercepts, *iterations;
-  int *endings;
+  int *endings, *by_linear_solver;
   double *w;                 /* for the linear kernel, a column for each problem; otherwise NULL */
   const double *multipliers; /* that take w to the data's units */
   solver_path *path;         /* of the first problem */

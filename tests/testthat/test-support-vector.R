@@ -224,3 +224,27 @@ test_that("sparse input in any form gives the dense answer, for every model and 
     tolerance = 1e-6
   )
 })
+
+test_that("a linear classifier is the same whether or not the kernel dual is quick enough", {
+  withr::local_seed(1)
+  x <- matrix(rnorm(900 * 20), 900)
+  y <- cut(x[, 1] + x[, 2] + rnorm(900, sd = 0.5), c(-Inf, -1, 1, Inf))
+  solvers <- vapply(
+    c(0.1, 1e4),
+    function(cost) {
+      fit <- fit_svm(x, y, kernel = "linear", cost = cost, probability = TRUE)
+      interior <- update(fit, control = fit_control(max_iter = 2000))
+      expect_identical(summary(interior)$solver, "interior point")
+      expect_equal(coef(fit), coef(interior), tolerance = 1e-7)
+      expect_equal(
+        predict(fit, x, type = "prob"),
+        predict(interior, x, type = "prob"),
+        tolerance = 1e-6
+      )
+      expect_false(is.unsorted(solver_path(fit)$iteration))
+      summary(fit)$solver
+    },
+    ""
+  )
+  expect_identical(solvers, c("kernel dual", "interior point"))
+})
