@@ -8,8 +8,8 @@
 #' * `"normal"` factors the cross-products by Cholesky's method. It is the quickest, but squares
 #'   the condition number. If that would lose accuracy it warns, and uses QR instead.
 #' * `"qr"` uses Householder reflections.
-#' * `"svd"` uses the singular value decomposition of the QR factor. That one LAPACK call cannot be
-#'   interrupted, and takes seconds past 1,000 columns.
+#' * `"svd"` uses the singular value decomposition of the QR factor. It takes seconds past 1,000
+#'   columns.
 #' * `"auto"` takes the normal equation where that loses nothing, and otherwise QR.
 #'
 #' All of them refine the answer with residuals computed in twice the precision of a double, so the

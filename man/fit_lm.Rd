@@ -73,8 +73,8 @@ Fits a linear model. With row weights \eqn{u_i} it minimises
 \item \code{"normal"} factors the cross-products by Cholesky's method. It is the quickest, but squares
 the condition number. If that would lose accuracy it warns, and uses QR instead.
 \item \code{"qr"} uses Householder reflections.
-\item \code{"svd"} uses the singular value decomposition of the QR factor. That one LAPACK call cannot be
-interrupted, and takes seconds past 1,000 columns.
+\item \code{"svd"} uses the singular value decomposition of the QR factor. It takes seconds past 1,000
+columns.
 \item \code{"auto"} takes the normal equation where that loses nothing, and otherwise QR.
 }
 

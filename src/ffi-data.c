@@ -24,6 +24,11 @@ SEXP can_allocate_body(ffi_call *call) {
   return Rf_ScalarLogical(arena_could_take(ffi_number(call->arguments, "bytes")));
 }
 
+SEXP chunks_held_body(ffi_call *call) {
+  (void)call;
+  return Rf_ScalarInteger(arena_chunks_held());
+}
+
 /* For `products` plus `ridge` times the identity, which is R'R: the inverse of R, or just TRUE
  * unless `inverse`. NULL if that matrix is not positive definite. */
 SEXP inverse_root_body(ffi_call *call) {

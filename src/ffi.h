@@ -65,6 +65,7 @@ void ffi_put_path(SEXP list, const solver_path *path);
   X(instruction_sets)                                                                              \
   X(field_shapes)                                                                                  \
   X(can_allocate)                                                                                  \
+  X(chunks_held)                                                                                   \
   X(inverse_root)                                                                                  \
   X(row_space)                                                                                     \
   X(dense_rows)                                                                                    \

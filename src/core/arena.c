@@ -1,5 +1,6 @@
 #include "arena.h"
 
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,12 @@ enum { ALIGNMENT = 64 };
 struct arena_chunk {
   arena_chunk *older;
 };
+
+static atomic_int chunks_held;
+
+int arena_chunks_held(void) {
+  return chunks_held;
+}
 
 /* Touching fresh memory page by page can cost more than the arithmetic done in it. */
 static void ask_for_large_pages(char *start, size_t bytes) {
@@ -36,6 +43,7 @@ void *arena_take_raw(arena *memory, size_t count, size_t element_size) {
     memory->failed = true;
     return NULL;
   }
+  chunks_held++;
   chunk->older = memory->newest;
   memory->newest = chunk;
   char *start = (char *)(chunk + 1);
@@ -66,6 +74,7 @@ void arena_release(arena *memory) {
   while (memory->newest) {
     arena_chunk *older = memory->newest->older;
     free(memory->newest);
+    chunks_held--;
     memory->newest = older;
   }
   memory->failed = false;

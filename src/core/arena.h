@@ -26,4 +26,7 @@ bool arena_could_take(double bytes);
 
 void arena_release(arena *memory);
 
+/* By all arenas. It is 0 between calls from R, which is how the tests look for leaks. */
+int arena_chunks_held(void);
+
 #endif

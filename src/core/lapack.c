@@ -6,8 +6,6 @@
 #include <R_ext/Lapack.h>
 #include <limits.h>
 
-static const int QUERY = -1;
-
 bool lapack_cholesky(int size, double *matrix, int stride) {
   int info = 0;
   /* Problems solved side by side come here together. */
@@ -16,21 +14,6 @@ bool lapack_cholesky(int size, double *matrix, int stride) {
 #endif
   if (size > 0) F77_CALL(dpotrf)("L", &size, matrix, &stride, &info FCONE);
   return info == 0;
-}
-
-/* Takes the workspace that a query asked for. */
-static double *take_work(arena *scratch, double wanted, int info, int *length) {
-  scratch->failed |= info != 0 || wanted > INT_MAX;
-  *length = (int)larger(smaller(wanted, INT_MAX), 1);
-  return TAKE_RAW(scratch, double, *length);
-}
-
-static status finish(arena *scratch, int info) {
-  const status result = info != 0         ? STATUS_LAPACK_FAILED
-                        : scratch->failed ? STATUS_NO_MEMORY
-                                          : STATUS_OK;
-  arena_release(scratch);
-  return result;
 }
 
 /* What dgeqp3 does, a panel at a time, so that an interrupt is seen between panels. */
@@ -60,7 +43,9 @@ status lapack_pivoted_qr(int n_rows, int n_columns, double *matrix, pivoted_qr *
      qr->pivots + done, qr->tau + done, norms + done, norms + n_columns + done, auxiliary, updates,
      &left);
   }
-  return monitor_status(watch, finish(&scratch, 0));
+  const status outcome = scratch.failed ? STATUS_NO_MEMORY : STATUS_OK;
+  arena_release(&scratch);
+  return monitor_status(watch, outcome);
 }
 
 status lapack_apply_q(const pivoted_qr *qr, double *x) {
@@ -72,22 +57,4 @@ status lapack_apply_q(const pivoted_qr *qr, double *x) {
   ("L", "N", &qr->n_rows, &one, &n_reflectors, qr->matrix, &qr->n_rows, qr->tau, x, &qr->n_rows,
    &work, &info FCONE FCONE);
   return info == 0 ? STATUS_OK : STATUS_LAPACK_FAILED;
-}
-
-status lapack_svd(int size, double *matrix, double *values, double *left) {
-  if (size == 0) return STATUS_OK;
-  arena scratch = {0};
-  double *right = TAKE_RAW(&scratch, double, (size_t)size *size), wanted = 0;
-  int *integers = TAKE_RAW(&scratch, int, 8 * (size_t)size), info = 0, length = 0;
-  if (scratch.failed) return finish(&scratch, 0);
-  F77_CALL(dgesdd)
-  ("S", &size, &size, matrix, &size, values, left, &size, right, &size, &wanted, &QUERY, integers,
-   &info FCONE);
-  double *work = take_work(&scratch, wanted, info, &length);
-  if (work) {
-    F77_CALL(dgesdd)
-    ("S", &size, &size, matrix, &size, values, left, &size, right, &size, work, &length, integers,
-     &info FCONE);
-  }
-  return finish(&scratch, info);
 }

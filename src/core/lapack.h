@@ -23,7 +23,4 @@ status lapack_pivoted_qr(int n_rows, int n_columns, double *matrix, pivoted_qr *
 /* x = Q x. */
 status lapack_apply_q(const pivoted_qr *qr, double *x);
 
-/* Of a square matrix, which is destroyed: the singular values, and the left vectors as columns. */
-status lapack_svd(int size, double *matrix, double *values, double *left);
-
 #endif

@@ -232,7 +232,7 @@ static status solve_by_qr(direct_run *run) {
     outcome = reveal_rank(run, p, matrix, noise);
   }
   if (outcome == STATUS_OK && solution->method == LS_SVD)
-    outcome = ls_factor_use_svd(&solution->factor, run->memory);
+    outcome = ls_factor_use_svd(&solution->factor, run->control, run->memory);
   return outcome == STATUS_OK ? start_from_triangle(run, &with_response) : outcome;
 }
 
@@ -280,7 +280,7 @@ static status solve_wide_by_qr(direct_run *run) {
   }
   status outcome = reveal_rank(run, (int)n, columns, column_noise(run));
   if (outcome == STATUS_OK && solution->method == LS_SVD)
-    outcome = ls_factor_use_svd(&solution->factor, run->memory);
+    outcome = ls_factor_use_svd(&solution->factor, run->control, run->memory);
   return outcome == STATUS_OK ? refine(run) : outcome;
 }
 

@@ -1,6 +1,7 @@
 #include "ls-factor.h"
 
 #include "../simd/simd.h"
+#include "jacobi-svd.h"
 #include "top-k.h"
 
 #include <string.h>
@@ -148,16 +149,17 @@ status ls_factor_reveal_rank(int n_rows, int n_columns, double *matrix, const do
   return outcome == STATUS_OK ? factor_ties(sizes, factor, control, memory) : outcome;
 }
 
-status ls_factor_use_svd(ls_factor *factor, arena *memory) {
+status ls_factor_use_svd(ls_factor *factor, const solver_control *control, arena *memory) {
   const ptrdiff_t rank = factor->basis.size;
   double *transposed = TAKE(memory, double, rank *rank);
   factor->singular_values = TAKE(memory, double, rank);
-  factor->singular_vectors = TAKE(memory, double, rank *rank);
+  factor->singular_vectors = transposed;
   if (memory->failed) return STATUS_NO_MEMORY;
   for (int i = 0; i < rank; i++) {
     for (int j = i; j < rank; j++) transposed[j + i * rank] = triangle_row(&factor->basis, i)[j];
   }
-  return lapack_svd((int)rank, transposed, factor->singular_values, factor->singular_vectors);
+  return jacobi_svd((int)rank, transposed, factor->singular_values, control->threads,
+                    control->watch);
 }
 
 static void solve_basis(const ls_factor *factor, double *x, double *scratch) {

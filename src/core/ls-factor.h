@@ -31,7 +31,7 @@ status ls_factor_reveal_rank(int n_rows, int n_columns, double *matrix, const do
                              arena *memory);
 
 /* Makes the factor solve through the singular value decomposition. */
-status ls_factor_use_svd(ls_factor *factor, arena *memory);
+status ls_factor_use_svd(ls_factor *factor, const solver_control *control, arena *memory);
 
 /* Overwrites A'r with the least squares coefficients of r on A. */
 status ls_factor_solve(const ls_factor *factor, double *slopes);

@@ -14,7 +14,7 @@ test_that("the number of threads does not change a result", {
   expect_identical(fits(1), fits(2))
 })
 
-test_that("long work of every kind answers an interrupt, and R works afterwards", {
+test_that("long work of every kind answers an interrupt and leaks nothing", {
   skip_on_cran()
   skip_on_os("windows")
   skip_if_not_installed("callr")
@@ -38,6 +38,15 @@ test_that("long work of every kind answers an interrupt, and R works afterwards"
     cv_tune(fit_svr, x, y),
     fit_svm(x[1:2e4, ], y[1:2e4] > 0, landmarks = 400),
     fit_lm(matrix(x, 1000), y[1:1000], solver = "qr"),
+    fit_lm(matrix(x, 1250), y[1:1250], solver = "svd"),
+    fit_svm(x[1:8000, ], y[1:8000] > 0, probability = TRUE),
+    fit_svm(matrix(x, 2000), y[1:2000] > 0, kernel = "linear", cost = 100),
+    fit_krr(
+      1e6 * matrix(x[1:16000], 400)[c(1:400, 1), ],
+      y[1:401],
+      kernel = "polynomial",
+      scale = FALSE
+    ),
     fit_lm(x, y, solver = "gd", control = fit_control(step = 1e-15, max_iter = Inf))
   )
   for (job in jobs) {
@@ -56,6 +65,8 @@ test_that("long work of every kind answers an interrupt, and R works afterwards"
     session$interrupt()
     expect_identical(session$poll_process(60000), "ready")
     expect_identical(session$read()$result, "stopped")
+    held <- session$run(function() with(asNamespace("karush"), native(ffi_chunks_held)))
+    expect_identical(held, 0L)
   }
   expect_true(session$run(function() all(kkt(fit_svm(Species ~ ., iris))$converged)))
 })
@@ -107,4 +118,24 @@ test_that("values past the range of a double are an error", {
     "scale = TRUE",
     class = "karush_error_numerical"
   )
+})
+
+test_that("memory is held during a compiled call, and not after it fails", {
+  control <- with_defaults(fit_control(), tol = 0, max_iter = Inf)
+  control$report <- function(gap) stop("held: ", native(ffi_chunks_held))
+  expect_error(
+    run_lm_solver(
+      list(
+        x = as_products(two_x),
+        y = two_x[, 1]^2,
+        units = rep(1, 4),
+        lambda = 0,
+        intercept = TRUE
+      ),
+      "gd",
+      replace(control, "step", 1e-15)
+    ),
+    "held: [1-9]"
+  )
+  expect_identical(native(ffi_chunks_held), 0L)
 })

@@ -82,3 +82,37 @@ test_that("held-out log loss is as good as e1071's", {
     1.03 * log_loss(attr(predict(peer, MASS::Pima.te, probability = TRUE), "probabilities"))
   )
 })
+
+test_that("each row is calibrated on its score from an ordinary fit to the other folds", {
+  skip_if_not_installed("Matrix")
+  x <- scale(as.matrix(iris[1:4])) * (as.matrix(iris[1:4]) > 1.5)
+  cases <- list(
+    list(x = x),
+    list(x = x, kernel = "linear"),
+    list(x = Matrix::Matrix(x * (x > 0), sparse = TRUE), kernel = "linear"),
+    list(x = x, kernel = "polynomial", intercept = FALSE, weights = rep(1:2, 75))
+  )
+  control <- fit_control(tol = 1e-9)
+  for (case in cases) {
+    fit_rows <- function(rows) {
+      case$x <- case$x[rows, ]
+      case$weights <- case$weights[rows]
+      do.call(fit_svm, c(case, list(y = iris$Species[rows], scale = FALSE, control = control)))
+    }
+    fit <- fit_rows(1:150)
+    design <- new_design(
+      xy_frame(case$x, iris$Species, case$weights),
+      class_response,
+      fit$intercept
+    )
+    folds <- calibration_folds(fit, design, 5L)
+    expected <- matrix(NA_real_, 150, 2)
+    for (fold in 1:5) {
+      held <- which(folds == fold)
+      scores <- predict(fit_rows(-held), case$x[held, ], type = "decision")
+      pairs <- rbind(1:2, c(1, 3), 2:3)[iris$Species[held], ]
+      expected[held, ] <- scores[cbind(seq_along(held), c(pairs))]
+    }
+    expect_equal(held_out_scores(fit, design, control), expected, tolerance = 1e-6)
+  }
+})
