@@ -81,10 +81,9 @@ solve_ridge <- function(model, design, control) {
     return(solve_primal_ridge(model, design, control))
   }
   fit <- solve_dual_ridge(model, design, control)
-  if (!isTRUE(fit$certificate$converged) && has_second_solver(model, design$x)) {
-    fit <- try_second_solver(fit, model, design, function(model) {
-      solve_primal_ridge(model, design, control)
-    })
+  if (!isTRUE(fit$certificate$converged)) {
+    solve <- function(model) solve_primal_ridge(model, design, control)
+    fit <- better_fit(fit, try_second_solver(model, design, solve))
   }
   if (is.null(fit)) {
     abort(

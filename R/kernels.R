@@ -182,7 +182,7 @@ training_products <- function(model, design) {
 is_semidefinite <- function(products) {
   gram <- if (length(products$blocks) == 1) products$blocks[[1]] else predictor_matrix(products)
   probe <- sin(seq_len(products$n)^2)
-  size <- max(abs(range(gram)))
+  size <- max(-min(gram), max(gram)) # range() would copy the matrix
   if (max(abs(gram %*% probe - crossprod(gram, probe))) > 1e-7 * size * sqrt(products$n)) {
     abort("data", "The kernel matrix of the training rows is not symmetric.")
   }

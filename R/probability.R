@@ -17,17 +17,24 @@ held_out_scores <- function(model, design, control, n_folds = 5L) {
   folds <- calibration_folds(model, design, n_folds)
   # A smaller sample may not allow the same nu, so folds keep the costs that it led to.
   model$nu <- NULL
-  scores <- call_svm_solver(
-    model,
-    design,
-    native_task(model, design),
-    control,
-    second = has_monomials(model),
-    training_products(model, design),
-    start = beta_table(model),
-    folds = folds,
-    n_folds = n_folds
-  )$scores
+  solve_folds <- function(model, second) {
+    call_svm_solver(
+      model,
+      design,
+      native_task(model, design),
+      control,
+      second,
+      training_products(model, design),
+      start = beta_table(model),
+      folds = folds,
+      n_folds = n_folds
+    )
+  }
+  solved <- solve_folds(model, isTRUE(model$solver[["is_second"]]))
+  if (any(solved$endings != 0) && is_stalled(solved$method, solved$endings, control)) {
+    solved <- try_second_solver(model, design, function(model) solve_folds(model, TRUE)) %||% solved
+  }
+  scores <- solved$scores
   scores[folds == 0, ] <- only_used(model$scores, used_rows(model$weights))[folds == 0, ]
   scores
 }

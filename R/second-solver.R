@@ -18,15 +18,21 @@ has_second_solver <- function(model, x) {
   }
 }
 
-# `solve(model)` makes the second try. It may fail, and replaces `first` only if it is certified or
-# clearly better. `first` is NULL if the dual solver had no result.
-try_second_solver <- function(first, model, design, solve) {
+# The result of `solve(model)` on the explicit features, or NULL if they are out of reach.
+try_second_solver <- function(model, design, solve) {
+  if (!has_second_solver(model, design$x)) {
+    return(NULL)
+  }
   give_up <- function(error) NULL
-  second <- tryCatch(
+  tryCatch(
     solve(if (is_linear(model$kernel)) model else add_monomials(model, design)),
     karush_error_numerical = give_up,
     karush_error_too_large = give_up
   )
+}
+
+# The second fit replaces the first only if it is certified or clearly better. Either may be NULL.
+better_fit <- function(first, second) {
   objective <- function(fit) sum(abs(fit$certificate$primal))
   if (is.null(second)) {
     return(first)

@@ -73,7 +73,8 @@ SEXP svm_fit_body(ffi_call *call) {
   }
   fit.intercepts = ffi_put_vector(result, "intercepts", n_problems);
   fit.iterations = ffi_put_vector(result, "iterations", n_problems);
-  fit.endings = ffi_put_integers(result, "endings", NULL, n_problems);
+  fit.endings =
+      ffi_put_integers(result, "endings", NULL, (R_xlen_t)n_problems * max_int(fit.n_folds, 1));
   fit.by_linear_solver = ffi_put_integers(result, "by_linear_solver", NULL, n_problems);
   if (kernel.kind == KERNEL_LINEAR) {
     fit.w = ffi_put_matrix(result, "w", rows.n_columns, n_problems);

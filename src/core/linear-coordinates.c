@@ -107,6 +107,7 @@ static double room_to_balance(const coordinate *c, double way, bool only_free) {
   return c->beta != 0 ? smaller(room, fabs(c->beta)) : only_free ? 0 : smaller(room, 1e100);
 }
 
+/* Unlike make_feasible, it spreads the change thinly over many variables, which barely moves w. */
 static void restore_balance(coordinate_run *run) {
   const int n = run->problem->dual->size;
   for (int round = 0; round < 2 && run->problem->dual->n_groups > 0; round++) {

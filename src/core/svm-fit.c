@@ -179,6 +179,7 @@ static status solve_fold(void *context, int index, int thread) {
   if (outcome == STATUS_OK && held.dual.size > 0 && problem.dual.size > 0) {
     dual_solution solution = {.beta = problem.beta, .residual = problem.residual};
     outcome = solve_ordinary_form(job, thread, &problem, &solution, w, NULL);
+    job->result->endings[index] = (int)solution.ended;
     if (outcome == STATUS_OK) score_held_out(job, thread, &problem, solution.levels[0], w, &held);
   }
   arena_release(&memory);

@@ -22,8 +22,9 @@ typedef struct {
   double *w;                 /* for the linear kernel, a column for each problem; otherwise NULL */
   const double *multipliers; /* that take w to the data's units */
   solver_path *path;         /* of the first problem */
-  /* If not NULL, each row's fold from 1 to `n_folds`, or 0 for none. Only the `scores` of rows in a
-   * fold are then written: each from a fit to the rows outside it, which starts from beta. */
+  /* If not NULL, each row's fold from 1 to `n_folds`, or 0 for none. Each problem is then solved
+   * without each fold in turn, starting from beta. That writes only the fold's `scores`, and one of
+   * the `endings`. */
   const int *folds;
   int n_folds;
 } svm_result;

@@ -72,3 +72,14 @@ test_that("a user's kernel is checked", {
     class = "karush_error_argument"
   )
 })
+
+test_that("a precomputed kernel matrix is not copied", {
+  skip_if_not(capabilities("profmem"))
+  data <- random_data(600, 3)
+  gram <- kernel_matrix(data$x)
+  log <- withr::local_tempfile()
+  utils::Rprofmem(log, threshold = 4 * length(gram))
+  fit_svr(gram, data$y, kernel = "precomputed")
+  utils::Rprofmem(NULL)
+  expect_identical(grep("^[0-9]", readLines(log), value = TRUE), character())
+})

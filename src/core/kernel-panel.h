@@ -1,0 +1,27 @@
+/* The step that every pass of kernel.h repeats: one panel of targets times one batch of sources. */
+#ifndef KARUSH_KERNEL_PANEL_H
+#define KARUSH_KERNEL_PANEL_H
+
+#include "kernel.h"
+
+/* Sources are taken a batch at a time, so that their values stay in the first-level cache. */
+enum { BATCH = 8 * TILE_ROWS };
+
+struct panel_workspace {
+  void *panel, *values;
+  int *slots; /* sparse: where each column is in the panel; slot 0 holds zeros */
+  double *sums;
+  int count, rows[MAX_PANEL_WIDTH];
+  double offsets[MAX_PANEL_WIDTH]; /* in the engine's precision */
+};
+
+/* Once for each pass, before its batches. `weights` may be NULL. */
+void describe_sources(const kernel_engine *engine, row_list sources, const double *weights);
+
+panel_workspace *load_panel(const kernel_engine *engine, row_list targets, int panel, int thread);
+
+/* Returns the batch with its products and offsets, for the caller to say what becomes of it. */
+link_batch multiply_batch(const kernel_engine *engine, const panel_workspace *space,
+                          row_list sources, int first, int count);
+
+#endif
