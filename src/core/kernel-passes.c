@@ -40,15 +40,6 @@ static void block_panel(void *context, int panel, int thread) {
   }
 }
 
-static void add_to_models(const coefficient_table *table, int first, int count, int width,
-                          const double *values, double *sums) {
-  for (int s = 0; s < count; s++, values += width) {
-    for (ptrdiff_t k = table->starts[first + s]; k < table->starts[first + s + 1]; k++) {
-      simd()->axpy(table->values[k], values, sums + (ptrdiff_t)table->models[k] * width, width);
-    }
-  }
-}
-
 static void expand_panel(void *context, int panel, int thread) {
   const panel_job *job = context;
   const kernel_engine *engine = job->engine;
@@ -61,7 +52,8 @@ static void expand_panel(void *context, int panel, int thread) {
     const int count = min_int(BATCH, job->sources.count - first);
     if (table->starts) {
       store_batch(engine, space, job->sources, first, count, space->values, width);
-      add_to_models(table, first, count, (int)width, space->values, space->sums);
+      simd()->add_to_models(space->values, count, table->starts + first, table->models,
+                            table->values, space->sums);
     } else {
       const link_batch batch = multiply_batch(engine, space, job->sources, first, count);
       engine->ops->apply_link(&batch);

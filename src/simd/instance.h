@@ -50,6 +50,7 @@ const simd_ops INSTANCE = {
     .standardise = standardise,
     .all_finite = all_finite,
     .widen_range = widen_range,
+    .add_to_models = add_to_models,
     .row_dots = row_dots,
     .add_rows = add_rows,
     .precise_axpy = precise_axpy,

@@ -67,6 +67,22 @@ static TARGET void widen_range(const double *x, int length, double *low, double 
   *high = largest_lane_pd(top);
 }
 
+static TARGET void add_to_models(const double *values, int count, const ptrdiff_t *starts,
+                                 const int *models, const double *weights, double *sums) {
+  for (ptrdiff_t i = 0; i < count; i++) {
+    vec lanes[PANEL_VECTORS];
+    UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) lanes[v] =
+        load_pd(values + i * WIDTH + v * LANES);
+    for (ptrdiff_t k = starts[i], end = starts[i + 1]; k < end; k++) {
+      double *sum = sums + models[k] * WIDTH;
+      const double weight = weights[k];
+      UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) {
+        store_pd(sum + v * LANES, load_pd(sum + v * LANES) + weight * lanes[v]);
+      }
+    }
+  }
+}
+
 /* Rows go in groups, which share each load of the other vector. */
 enum { GROUP = 4 };
 

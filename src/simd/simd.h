@@ -114,6 +114,10 @@ typedef struct {
                       int length, double *out);
   bool (*all_finite)(const double *x, int length);
   void (*widen_range)(const double *x, int length, double *low, double *high);
+  /* Across a panel's width: sums[models[k]] += weights[k] * values[i], for each i < count and k
+   * from starts[i] up to starts[i + 1]. */
+  void (*add_to_models)(const double *values, int count, const ptrdiff_t *starts, const int *models,
+                        const double *weights, double *sums);
   /* out[i] = rows[i]'w. */
   void (*row_dots)(const void *const *rows, int count, const double *w, int length, double *out);
   /* sum += weights[i] * rows[i], over all i. */
