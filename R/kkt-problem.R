@@ -1,3 +1,4 @@
+# nolint start: object_name_linter.
 #' The KKT conditions at a point of a constrained problem
 #'
 #' Checks the four conditions. Their figures are in the problem's own units:
@@ -30,7 +31,6 @@
 #' kkt(circle, c(1, 1))
 #' @export
 kkt.karush_problem <- function(object, x, lambda = NULL, mu = NULL, tol = 1e-6, ...) {
-  # nolint
   check_no_dots(...)
   if (missing(x)) {
     abort("argument", "Give {.arg x}, the point to check.")
@@ -43,11 +43,11 @@ kkt.karush_problem <- function(object, x, lambda = NULL, mu = NULL, tol = 1e-6, 
 #' @rdname kkt.karush_problem
 #' @export
 kkt.karush_solution <- function(object, ...) {
-  # nolint: object_name_linter.
   check_no_dots(...)
   known <- function(values) if (!anyNA(values)) values
   kkt(object$problem, object$x, known(object$lambda), known(object$mu), tol = object$tol)
 }
+# nolint end
 
 # How much each function changes when the variables change by their own size, to second order.
 function_sizes <- function(bound, x, values = bound$values(x), slopes = bound$slopes(x)) {

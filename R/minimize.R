@@ -134,9 +134,10 @@ print.karush_solution <- function(x, ...) {
   invisible(x)
 }
 
+# nolint start: object_name_linter.
 #' @export
 solver_path.karush_solution <- function(object, ...) {
-  # nolint: object_name_linter.
   check_no_dots(...)
   object$path
 }
+# nolint end

@@ -18,9 +18,9 @@ full_rank_model <- function(model) {
   model
 }
 
+# nolint start: object_name_linter.
 #' @rawNamespace S3method(sandwich::estfun, karush_lm)
 estfun.karush_lm <- function(x, ...) {
-  # nolint: object_name_linter.
   columns <- model.matrix(full_rank_model(x))
   attr(columns, "assign") <- NULL
   columns * (x$residuals * (x$weights %||% 1))
@@ -28,10 +28,10 @@ estfun.karush_lm <- function(x, ...) {
 
 #' @rawNamespace S3method(sandwich::bread, karush_lm)
 bread.karush_lm <- function(x, ...) {
-  # nolint: object_name_linter.
   covariance <- covariance_root(full_rank_model(x))
   structure(
     nobs(x) * tcrossprod(covariance$scales * covariance$root),
     dimnames = rep(list(coefficient_names(x)), 2)
   )
 }
+# nolint end
