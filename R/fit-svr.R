@@ -11,6 +11,10 @@
 #' Where no multiplier is strictly between its bounds, a whole interval of intercepts is optimal,
 #' and its midpoint is taken. A tube that holds every row gives a constant model.
 #'
+#' With `epsilon = 0` and a huge cost, a fit may pass through every row. `cost` times the rounding
+#' in its residuals can then outweigh the whole objective, so it is not certified. A small positive
+#' `epsilon` mends that.
+#'
 #' @inheritParams fit_svm
 #' @inheritSection fit_svm Kernels
 #' @inheritSection fit_svm Solvers

@@ -95,6 +95,10 @@ the model of \code{e1071::svm()}.
 \details{
 Where no multiplier is strictly between its bounds, a whole interval of intercepts is optimal,
 and its midpoint is taken. A tube that holds every row gives a constant model.
+
+With \code{epsilon = 0} and a huge cost, a fit may pass through every row. \code{cost} times the rounding
+in its residuals can then outweigh the whole objective, so it is not certified. A small positive
+\code{epsilon} mends that.
 }
 \section{Kernels}{
 \tabular{ll}{

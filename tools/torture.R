@@ -8,6 +8,13 @@ every_call <- quote({
   list(
     lapply(models, function(model) lapply(model_outputs[1:5], function(output) output(model))),
     kkt(models$lm, mtcars),
+    coef(fit_krr(
+      mpg ~ disp + hp,
+      mtcars[1:4, ],
+      kernel = "polynomial",
+      lambda = 1e-6,
+      scale = FALSE
+    )),
     cv_tune(fit_svm, am ~ wt, mtcars, grid = list(cost = 1:2), folds = 2)$results
   )
 })
@@ -26,6 +33,7 @@ tortured <- function(entry, ...) {
 }
 utils::assignInNamespace("native", tortured, "karush")
 invisible(karush_build())
+invisible(karush:::native(karush:::ffi_chunks_held))
 invisible(karush:::check_table_size(1e7, "", ""))
 stopifnot(identical(eval(every_call), expected))
 stopifnot(setequal(seen, names(getDLLRegisteredRoutines("karush")$.Call)))
