@@ -166,10 +166,14 @@ passes_dual_check <- function(a, table, target, error, unit, gram, x, w) {
   if (a$kernel == "sigmoid") {
     rounding <- rounding + 1e-16 * max(rowSums(x^2)) * max(abs(beta))
   }
+  # Centring rounds each value, which moves the distance between long rows that nearly coincide.
+  slopes <- if (a$kernel == "radial") gram * sqrt(-log(pmax(gram, 1e-300))) else 0 * gram
+  centring <- 2e-16 * sqrt(max(rowSums(x^2))) * max(slopes %*% abs(beta))
   primal <- sum(beta * expansion) / 2 + penalty
   gap <- primal - linear + sum(beta * expansion) / 2
   feasible &&
-    diff(range(target - error - expansion, if (!a$intercept) 0)) <= 1e-7 * unit + 10 * rounding &&
+    diff(range(target - error - expansion, if (!a$intercept) 0)) <=
+      1e-7 * unit + 10 * rounding + min(centring, 1e-4 * unit) &&
     violation <= 1.01e-3 * unit &&
     (a$kernel == "sigmoid" || abs(gap) <= 1.01e-3 * primal + rounding * sum(abs(beta)))
 }

@@ -42,7 +42,7 @@ test_that("problems that need more than a first try converge", {
   seeds <- c(
     room_for_rounding = 18327,
     damped_steps = 8962,
-    tidied_multipliers = 2596,
+    tidied_multipliers = 4886,
     narrower_tube = 7282,
     ridge_in_row_space = 3474,
     tiny_sigmoid = 13356

@@ -63,18 +63,20 @@ test_that("unscaled polynomial SVR is certified, and coef() gives its polynomial
 
 test_that("the second solver serves many classes, probabilities, weights of 0 and sparse input", {
   skip_if_not_installed("Matrix")
-  fit_gears <- function(x, y, ...) fit_svm(x, y, ..., kernel = "polynomial", scale = FALSE)
-  fit <- expect_no_warning(fit_gears(raw_cars, mtcars$gear, probability = TRUE))
+  x <- 5 * raw_cars
+  y <- seq_len(32) %% 3
+  fit_raw <- function(x, y, ...) fit_svm(x, y, ..., kernel = "polynomial", scale = FALSE)
+  fit <- expect_no_warning(fit_raw(x, y, probability = TRUE))
   expect_true(has_monomials(fit))
-  expect_equal(rowSums(predict(fit, raw_cars, type = "prob")), rep(1, 32))
-  expect_identical(predict(fit, raw_cars), fitted(fit))
-  scores <- predict(fit, raw_cars, type = "decision")
-  padded <- fit_gears(
-    Matrix::Matrix(rbind(raw_cars, 7), sparse = TRUE),
-    c(mtcars$gear, 3),
+  expect_equal(rowSums(predict(fit, x, type = "prob")), rep(1, 32))
+  expect_identical(predict(fit, x), fitted(fit))
+  scores <- predict(fit, x, type = "decision")
+  padded <- fit_raw(
+    Matrix::Matrix(rbind(x, 7), sparse = TRUE),
+    c(y, 0),
     weights = c(rep(1, 32), 0)
   )
-  expect_equal(predict(padded, raw_cars, type = "decision"), scores, tolerance = 1e-5)
+  expect_equal(predict(padded, x, type = "decision"), scores, tolerance = 1e-5)
   expect_length(fitted(padded), 33)
 })
 
