@@ -12,7 +12,8 @@ SEXP krr_fit_body(ffi_call *call) {
   const double *y = ffi_doubles(call->arguments, "y", n);
   const double *weights = ffi_optional_doubles(call->arguments, "weights", n);
   const bool intercept = ffi_count(call->arguments, "intercept", 1);
-  const kernel_spec kernel = ffi_kernel(call->arguments);
+  kernel_spec kernel = ffi_kernel(call->arguments);
+  kernel.largest_coefficient = (weights ? largest_size(weights, n) : 1) / lambda;
   const row_set rows = ffi_rows(call, n);
   const kernel_engine engine = kernel_engine_for(&kernel, &rows, &rows, 1, call->control.threads,
                                                  &call->watch, &call->memory);

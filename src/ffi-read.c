@@ -89,8 +89,11 @@ data_matrix ffi_matrix(ffi_call *call, SEXP list, const char *name) {
 kernel_spec ffi_kernel(SEXP list) {
   SEXP spec = ffi_field(list, "kernel");
   return (kernel_spec){(kernel_kind)ffi_count(spec, "code", KERNEL_KINDS - 1),
-                       ffi_number(spec, "gamma"), ffi_number(spec, "coef0"),
-                       ffi_count(spec, "degree", 100), ffi_count(spec, "convex", 1)};
+                       ffi_number(spec, "gamma"),
+                       ffi_number(spec, "coef0"),
+                       ffi_count(spec, "degree", 100),
+                       ffi_count(spec, "convex", 1),
+                       0};
 }
 
 data_matrix ffi_products(ffi_call *call, SEXP list, int n_rows) {

@@ -31,9 +31,8 @@ certificate certify(const dual_problem *problem, const double *beta, const doubl
                     const double levels[2], const weight_norms *norms) {
   const double epsilon = problem->epsilon, unit = violation_unit(problem, levels);
   careful_sum squared_norm = {0, 0}, linear = {0, 0}, penalty = {0, 0}, sums[2] = {{0, 0}, {0, 0}};
-  double mass = DBL_MIN, least = 0, largest = DBL_MIN, outside = 0, unmet = 0, product = 0;
-  simd()->widen_range(beta, problem->size, &least, &largest);
-  largest = larger(-least, largest);
+  const double largest = larger(largest_size(beta, problem->size), DBL_MIN);
+  double mass = DBL_MIN, outside = 0, unmet = 0, product = 0;
   for (int i = 0; i < problem->size; i++) {
     const int group = group_of(problem, i);
     const double error = residual[i] - levels[group];

@@ -81,7 +81,7 @@ static void products_to_distances(const kernel_engine *engine, const panel_works
   for (int lane = 0; lane < space->count; lane++) {
     const double norms = engine->sources->norms[source] + engine->targets->norms[space->rows[lane]];
     double distance = norms - 2 * get_real(values, size, lane);
-    if (!(distance > 4e-3 * norms)) {
+    if (!(distance > engine->least_sparse_share * norms)) {
       distance =
           sparse_squared_distance(engine->sources, source, engine->targets, space->rows[lane]);
     }

@@ -12,6 +12,8 @@ static bool is_float(const row_set *rows) {
 }
 
 static void choose_formula(kernel_engine *engine, const kernel_spec *kernel) {
+  const bool is_magnified = kernel->largest_coefficient > 1e3 && !is_float(engine->sources);
+  engine->least_sparse_share = is_magnified ? 0.1 : 4e-3;
   if (kernel->kind == KERNEL_SQUARED_DISTANCE) {
     engine->mode = TILE_SQUARED_DISTANCE;
     engine->link = (kernel_link){LINK_POWER, 1, 1};
@@ -22,7 +24,7 @@ static void choose_formula(kernel_engine *engine, const kernel_spec *kernel) {
     const double rate = laplace ? pow(kernel->gamma * LOG2_E, 2) : kernel->gamma * LOG2_E;
     /* |x|^2 + |z|^2 - 2 x'z is quicker than taking differences, but cancels between long rows,
      * and Laplace's square root would magnify even a small error. */
-    const double longest_safe = is_float(engine->sources) ? 256 : 4096;
+    const double longest_safe = is_float(engine->sources) ? 256 : is_magnified ? 32 : 4096;
     engine->uses_norms = !laplace && !engine->sources->products &&
                          rate * engine->sources->largest_norm <= longest_safe;
     engine->mode = engine->uses_norms ? TILE_DOT : TILE_SQUARED_DISTANCE;

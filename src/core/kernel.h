@@ -23,7 +23,8 @@ typedef struct {
   kernel_kind kind;
   double gamma, coef0;
   int degree;
-  bool convex; /* whether its matrices are known to be positive semidefinite */
+  bool convex;                /* whether its matrices are known to be positive semidefinite */
+  double largest_coefficient; /* that will multiply a value and its rounding; 0 if there is none */
 } kernel_spec;
 
 /* Coefficients for several models: source s adds values[k] to model models[k], for k from
@@ -43,6 +44,7 @@ typedef struct {
   tile_mode mode;
   kernel_link link;
   bool uses_norms;
+  double least_sparse_share; /* a smaller distance, as a share of the norms, is found directly */
   double offset_scale, offset_constant;
   int threads;
   monitor *watch;

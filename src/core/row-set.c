@@ -136,13 +136,13 @@ row_set row_set_over(const double *values, int n_rows, int n_columns, arena *mem
 }
 
 row_set row_set_of_products(const data_matrix *products) {
-  double low = 0, high = 0;
+  double largest = 0;
   for (int j = 0; j < products->n_columns; j++)
-    simd()->widen_range(products->columns[j], products->n_rows, &low, &high);
+    largest = larger(largest_size(products->columns[j], products->n_rows), largest);
   return (row_set){.n_rows = products->n_columns,
                    .element_size = sizeof(double),
                    .values = products->columns,
-                   .largest_norm = larger(high, -low),
+                   .largest_norm = largest,
                    .products = products->columns};
 }
 

@@ -203,11 +203,12 @@ status svm_fit(const svm_task *task, const kernel_spec *kernel, svm_method metho
       side_by_side && task->n_rows * (double)task->n_classes > 600 ? control->threads : 1;
   fit_job job = {task,  method, rows, *rows, *control, TAKE(&memory, dual_solver, n_solvers),
                  result};
+  const kernel_spec sized = svm_task_kernel(task, kernel, 1);
   job.stored_rows.pending = NULL;
   job.control.threads = side_by_side ? 1 : control->threads;
   for (int k = 0; k < n_solvers && !memory.failed && method != SVM_BY_INTERIOR_POINT; k++) {
     job.solvers[k] =
-        dual_solver_for(kernel, rows, has_float ? &float_rows : NULL, job.control, &memory);
+        dual_solver_for(&sized, rows, has_float ? &float_rows : NULL, job.control, &memory);
   }
   const status outcome = memory.failed
                              ? STATUS_NO_MEMORY

@@ -71,7 +71,12 @@ status svm_scores(const support_set *support, const kernel_spec *kernel, const d
   if (support->beta)
     table = row_tables_by_problem(support->beta, 1, n_vectors, support->n_classes, support->classes,
                                   &memory);
-  scoring job = {kernel, support->beta ? &table : NULL, threads, watch, NULL, x->n_rows};
+  kernel_spec sized = *kernel;
+  for (ptrdiff_t k = 0; support->beta && k < max_int(support->n_classes - 1, 1); k++) {
+    sized.largest_coefficient =
+        larger(largest_size(support->beta + k * n_vectors, n_vectors), sized.largest_coefficient);
+  }
+  scoring job = {&sized, support->beta ? &table : NULL, threads, watch, NULL, x->n_rows};
   job.out = scores;
   if (precomputed) {
     const row_set sources = row_set_of_products(x);

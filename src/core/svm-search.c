@@ -96,11 +96,13 @@ static status solve_path(const cost_path *path, const solver_control *control, a
   if (!isfinite(kernel_bound(&path->kernel, &training))) return STATUS_OVERFLOW;
   const bool has_float = kernel_suits_float(&path->kernel, &training);
   const row_set float_rows = has_float ? row_set_as_float(&training, memory) : training;
+  const kernel_spec kernel =
+      svm_task_kernel(task, &path->kernel, largest_size(path->cost_factors, path->n_costs));
   dual_solver solver =
-      dual_solver_for(&path->kernel, &training, has_float ? &float_rows : NULL, *control, memory);
+      dual_solver_for(&kernel, &training, has_float ? &float_rows : NULL, *control, memory);
   solver.trusts_float = true;
   const kernel_engine engine =
-      kernel_engine_for(&path->kernel, &held_out, &rows, n_models, 1, control->watch, memory);
+      kernel_engine_for(&kernel, &held_out, &rows, n_models, 1, control->watch, memory);
   status outcome = memory->failed ? STATUS_NO_MEMORY : STATUS_OK;
   for (int c = 0; c < path->n_costs; c++) path->converged[c] = true;
   for (int index = 0; index < n_problems && outcome == STATUS_OK; index++)

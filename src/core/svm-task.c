@@ -12,6 +12,12 @@ void svm_task_index(svm_task *task, arena *memory) {
   task->by_class = by_class;
 }
 
+kernel_spec svm_task_kernel(const svm_task *task, const kernel_spec *kernel, double factor) {
+  kernel_spec sized = *kernel;
+  sized.largest_coefficient = factor * largest_size(task->bounds, task->n_rows);
+  return sized;
+}
+
 task_problem task_problem_new(int size, arena *memory) {
   task_problem problem = {.dual = {.size = size, .second_group = size}};
   problem.dual.rows = TAKE_RAW(memory, int, size);

@@ -25,6 +25,9 @@ typedef struct {
 
 void svm_task_index(svm_task *task, arena *memory);
 
+/* The kernel, for coefficients up to this multiple of the task's bounds. */
+kernel_spec svm_task_kernel(const svm_task *task, const kernel_spec *kernel, double factor);
+
 static inline bool has_nu_form(const svm_task *task) {
   return task->nu > 0 && (task->n_classes || task->response);
 }

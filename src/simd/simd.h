@@ -136,6 +136,13 @@ typedef struct {
 /* The instance in use: the widest that this processor runs, unless simd_select chose another. */
 const simd_ops *simd(void);
 
+/* The largest absolute value, or 0 if there is none. */
+static inline double largest_size(const double *x, int length) {
+  double low = 0, high = 0;
+  simd()->widen_range(x, length, &low, &high);
+  return high > -low ? high : -low;
+}
+
 /* The instances that this processor runs, narrowest first; NULL past the last. */
 const simd_ops *simd_available(int position);
 

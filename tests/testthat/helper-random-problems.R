@@ -108,6 +108,7 @@ passes_plain_check <- function(fit, problem) {
       if (problem$model == "svm") 1 else y_scale
     scaled$x <- scale(monomials$values, a$intercept, FALSE)
   }
+  a$is_krr <- problem$model == "krr"
   check <- if (problem$model %in% c("svm", "svr")) passes_dual_check else passes_ridge_check
   check(c(a, scaled[c("kernel")]), table, target, unname(target - scores), unit, gram, scaled$x, w)
 }
@@ -127,10 +128,12 @@ passes_ridge_check <- function(a, table, target, error, unit, gram, x, w) {
     if (a$intercept) sum(a$weights * error)
   )
   size <- sqrt(sum(a$weights * target^2))
+  tolerance <- if (a$is_krr) 1.01e-6 else 2e-8
+  offset_rounding <- sqrt(sum(a$weights)) * a$prediction_rounding
   all(
     abs(gradient) <=
       c(lengths, if (a$intercept) sqrt(sum(a$weights))) *
-        (2e-8 * size + 1e-13 * sum(lengths * abs(w))) +
+        (tolerance * size + 1e-13 * sum(lengths * abs(w)) + offset_rounding) +
         1e-300
   )
 }

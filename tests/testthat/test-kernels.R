@@ -83,3 +83,15 @@ test_that("a precomputed kernel matrix is not copied", {
   utils::Rprofmem(NULL)
   expect_identical(grep("^[0-9]", readLines(log), value = TRUE), character())
 })
+
+test_that("huge coefficients do not magnify the rounding in distances between long rows", {
+  skip_if_not_installed("Matrix")
+  withr::local_seed(1)
+  x <- rbind(matrix(0, 60, 2), matrix(rnorm(40, sd = 0.01), 20) + 30)
+  y <- rnorm(80)
+  for (given in list(x, Matrix::Matrix(x, sparse = TRUE))) {
+    fit <- fit_krr(given, y, lambda = 1e-7, scale = FALSE, intercept = FALSE)
+    scores <- drop(plain_kernel(x) %*% coef(fit))
+    expect_lt(max(abs(predict(fit, given) - scores)[61:80]), 1e-7)
+  }
+})

@@ -45,7 +45,8 @@ test_that("problems that need more than a first try converge", {
     tidied_multipliers = 4886,
     narrower_tube = 7282,
     ridge_in_row_space = 3474,
-    tiny_sigmoid = 13356
+    tiny_sigmoid = 13356,
+    distances_of_long_rows = 53253
   )
   for (name in names(seeds)) {
     expect_identical(random_outcome(random_problem(seeds[[name]])), "converged", label = name)
