@@ -8,6 +8,7 @@ every_call <- quote({
   list(
     lapply(models, function(model) lapply(model_outputs[1:5], function(output) output(model))),
     kkt(models$lm, mtcars),
+    fitted(fit_svm(gear ~ wt, mtcars)),
     coef(fit_krr(
       mpg ~ disp + hp,
       mtcars[1:4, ],
