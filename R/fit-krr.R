@@ -178,8 +178,9 @@ solve_primal_ridge <- function(model, design, control) {
   if (has_monomials(model)) {
     columns <- in_row_space(columns)
   }
+  rotated <- !is.null(columns$basis)
   solved <- run_lm_solver(
-    primal_ridge_problem(model, design, columns),
+    if (rotated) primal_ridge_problem(model, design, columns) else problem,
     "auto",
     control,
     memo = if (is_linear(model$kernel)) design$memo
@@ -187,7 +188,7 @@ solve_primal_ridge <- function(model, design, control) {
   model$w <- matrix(solved$coefficients[-1])
   model$intercepts <- solved$coefficients[1] + sum(model$w * columns$scaling$centers)
   proof <- solved
-  if (!is.null(columns$basis)) {
+  if (rotated) {
     model$w <- columns$basis %*% model$w
     proof <- certify_primal_ridge(model, problem)
   }

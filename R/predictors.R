@@ -124,7 +124,7 @@ predictor_columns <- function(x, columns) {
   } else {
     predictor_matrix(x)
   }
-  dense_predictors(list(whole[, columns, drop = FALSE]), x$n, length(columns))
+  as_products(whole[, columns, drop = FALSE])
 }
 
 count_entries <- function(x) if (is_sparse(x)) length(x$values) else as.double(x$n) * x$p

@@ -13,13 +13,7 @@ row_keys <- function(model, design) {
     }
     (2 + sin(position^2)) * model$scaling$multipliers
   }
-  as.vector(native(
-    ffi_linear_scores,
-    x = design$x,
-    centers = model$scaling$centers,
-    w = direction,
-    n_models = 1
-  ))
+  as.vector(linear_scores(list(x = design$x, scaling = model$scaling), direction, 1))
 }
 
 # Ranks from 1, with no gaps. Keys that differ only by rounding share one.

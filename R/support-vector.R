@@ -97,7 +97,9 @@ run_svm_solver <- function(model, design, control, second = FALSE) {
     path = solved$path
   )
   model$solver$is_second <- if (second) TRUE
-  model$certificate <- certify_support_vectors(model, task, x, solved$scores, solved$beta)
+  if (!second) {
+    model$certificate <- certify_support_vectors(model, task, x, solved$scores, solved$beta)
+  }
   if (second || rounding_could_matter(model, task, solved$kernel_bound)) {
     solved$scores <- row_scores(model, x, design[["y"]])
     model$certificate <- certify_support_vectors(model, task, x, solved$scores, solved$beta)

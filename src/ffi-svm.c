@@ -17,10 +17,6 @@ static int read_n_classes(SEXP list) {
   return n_classes;
 }
 
-static int table_columns(int n_classes) {
-  return max_int(n_classes - 1, 1);
-}
-
 static svm_task read_task(ffi_call *call, SEXP list) {
   SEXP spec = ffi_field(list, "task");
   svm_task task = {.n_rows = ffi_count(spec, "n", INT_MAX),

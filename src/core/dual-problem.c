@@ -34,9 +34,7 @@ double grow_to_margin(const dual_problem *problem, dual_solution *solution, doub
 }
 
 double epsilon_with_room(const dual_problem *problem, double kernel_bound, double tolerance) {
-  double cost = 0;
-  for (int i = 0; i < problem->size && problem->epsilon > 0; i++)
-    cost = larger(problem->upper[i], cost);
+  const double cost = problem->epsilon > 0 ? largest_size(problem->upper, problem->size) : 0;
   if (!(cost * kernel_bound > 1e10 * problem->unit)) return problem->epsilon;
   return problem->epsilon - 1e-5 * smaller(tolerance, 1) * smaller(problem->epsilon, problem->unit);
 }

@@ -76,10 +76,14 @@ static inline int group_start(const dual_problem *problem, int group) {
   return group ? problem->second_group : 0;
 }
 
+static inline int group_end(const dual_problem *problem, int group) {
+  return group ? problem->size : problem->second_group;
+}
+
 static inline variable_range group_range(const dual_problem *problem, int group, const double *beta,
                                          const double *residual) {
   const int first = group_start(problem, group);
-  return (variable_range){(group ? problem->size : problem->second_group) - first,
+  return (variable_range){group_end(problem, group) - first,
                           beta + first,
                           problem->lower + first,
                           problem->upper + first,

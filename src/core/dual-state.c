@@ -227,8 +227,7 @@ void dual_state_refresh(dual_state *state, const kernel_engine *engine) {
     state->moves[position] = moves[i];
   }
   if (count > 0) {
-    kernel_expand_symmetric(engine, (row_list){state->moved_rows, count},
-                            (row_list){state->moved_rows + count, n_rows - count}, state->moves,
+    kernel_expand_symmetric(engine, (row_list){state->moved_rows, n_rows}, count, state->moves,
                             state->change);
   }
   for (int first = 0; count > 0 && first < whole->size; first += n_rows) {

@@ -145,24 +145,26 @@ static void expand_symmetric_run(void *context, int run, int thread) {
   }
 }
 
-void kernel_expand_symmetric(const kernel_engine *engine, row_list sources, row_list others,
+void kernel_expand_symmetric(const kernel_engine *engine, row_list targets, int n_sources,
                              const double *coefficients, double *out) {
   const coefficient_table table = {1, NULL, NULL, coefficients};
-  const int n = sources.count;
-  kernel_expand(engine, others, sources, &table, out + n, 0);
+  const int n = n_sources;
+  const row_list sources = {targets.rows, n};
   arena memory = {0};
   symmetric_job job = {engine, sources, min_int(1 + n / 128, 32), NULL,
                        round_up(n, MAX_PANEL_WIDTH)};
   if (!engine->w) job.run_sums = TAKE(&memory, double, job.n_runs *job.stride);
-  if (job.run_sums) {
-    describe_sources(engine, sources, coefficients);
-    threads_run(engine->threads, job.n_runs, kernel_entry_cost(engine) * n * n / 2,
-                expand_symmetric_run, &job);
-    memcpy(out, job.run_sums, sizeof(double) * n);
-    for (int run = 1; run < job.n_runs; run++)
-      simd()->axpy(1, job.run_sums + run * job.stride, out, n);
-  } else {
-    kernel_expand(engine, sources, sources, &table, out, 0);
+  if (!job.run_sums) {
+    kernel_expand(engine, targets, sources, &table, out, 0);
+    return;
   }
+  /* This also describes the sources for the runs. */
+  kernel_expand(engine, (row_list){targets.rows + n, targets.count - n}, sources, &table, out + n,
+                0);
+  threads_run(engine->threads, job.n_runs, kernel_entry_cost(engine) * n * n / 2,
+              expand_symmetric_run, &job);
+  memcpy(out, job.run_sums, sizeof(double) * n);
+  for (int run = 1; run < job.n_runs; run++)
+    simd()->axpy(1, job.run_sums + run * job.stride, out, n);
   arena_release(&memory);
 }

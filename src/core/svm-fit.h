@@ -6,7 +6,7 @@
 #include "path.h"
 #include "svm-task.h"
 
-/* In the order of `svm_methods` in R/support-vector.R. Only the linear kernel has a choice. */
+/* In the order of `svm_methods` in R/svm-solvers.R. Only the linear kernel has a choice. */
 typedef enum {
   SVM_BY_KERNEL,
   SVM_BY_INTERIOR_POINT,

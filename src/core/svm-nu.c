@@ -6,7 +6,8 @@ static bool is_regression(const dual_problem *ordinary) {
   return ordinary->lower[0] < 0 && ordinary->upper[0] > 0;
 }
 
-double nu_total(const dual_problem *ordinary, double nu) {
+/* What sum |beta| is to be, for an ordinary problem. */
+static double nu_total(const dual_problem *ordinary, double nu) {
   double total = 0;
   for (int i = 0; i < ordinary->size; i++) total += larger(ordinary->upper[i], -ordinary->lower[i]);
   return nu * total;

@@ -7,9 +7,6 @@
 
 #include "svm-task.h"
 
-/* What sum |beta| is to be, for an ordinary problem. */
-double nu_total(const dual_problem *ordinary, double nu);
-
 /* The nu form of an ordinary problem, with its start. Test memory->failed afterwards. */
 task_problem nu_problem(const task_problem *ordinary, double nu, double kernel_bound,
                         arena *memory);

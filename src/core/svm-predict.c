@@ -72,7 +72,7 @@ status svm_scores(const support_set *support, const kernel_spec *kernel, const d
     table = row_tables_by_problem(support->beta, 1, n_vectors, support->n_classes, support->classes,
                                   &memory);
   kernel_spec sized = *kernel;
-  for (ptrdiff_t k = 0; support->beta && k < max_int(support->n_classes - 1, 1); k++) {
+  for (ptrdiff_t k = 0; support->beta && k < table_columns(support->n_classes); k++) {
     sized.largest_coefficient =
         larger(largest_size(support->beta + k * n_vectors, n_vectors), sized.largest_coefficient);
   }

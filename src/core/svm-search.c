@@ -38,7 +38,7 @@ static status solve_along_costs(const cost_path *path, int index, dual_solver *s
                                 double *betas, double *levels) {
   arena memory = {0};
   const task_problem problem = svm_task_problem(&path->task, index, &memory);
-  const ptrdiff_t n_cells = (ptrdiff_t)path->task.n_rows * max_int(path->task.n_classes - 1, 1);
+  const ptrdiff_t n_cells = (ptrdiff_t)path->task.n_rows * table_columns(path->task.n_classes);
   status outcome = memory.failed ? STATUS_NO_MEMORY : STATUS_OK;
   dual_solution solution = {0};
   if (!memory.failed)
@@ -89,7 +89,7 @@ static status solve_path(const cost_path *path, const solver_control *control, a
   const row_set held_out =
       row_set_build(&path->held_out, 0, path->held_out.n_rows, &format, 1, memory);
   double *betas =
-      TAKE(memory, double, (size_t)task->n_rows *max_int(task->n_classes - 1, 1) * path->n_costs);
+      TAKE(memory, double, (size_t)task->n_rows *table_columns(task->n_classes) * path->n_costs);
   double *levels = TAKE(memory, double, n_models);
   if (memory->failed) return STATUS_NO_MEMORY;
   const row_set training = path->products ? row_set_of_products(path->products) : rows;

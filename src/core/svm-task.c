@@ -109,7 +109,7 @@ task_problem task_problem_hold_out(task_problem *problem, const int *folds, int 
 
 coefficient_table row_tables_by_problem(const double *tables, int n_tables, int n_rows,
                                         int n_classes, const int *classes, arena *memory) {
-  const int n_problems = count_pairs(n_classes), width = max_int(n_classes - 1, 1);
+  const int n_problems = count_pairs(n_classes), width = table_columns(n_classes);
   if (n_problems * n_tables == 1) return (coefficient_table){1, NULL, NULL, tables};
   const ptrdiff_t n = n_rows;
   ptrdiff_t *starts = TAKE(memory, ptrdiff_t, n + 1), count = 0;

@@ -36,6 +36,11 @@ static inline int count_pairs(int n_classes) {
   return n_classes ? n_classes * (n_classes - 1) / 2 : 1;
 }
 
+/* Of a row table. */
+static inline int table_columns(int n_classes) {
+  return max_int(n_classes - 1, 1);
+}
+
 /* The problem to which a row's entry in this column of a row table belongs. */
 static inline int pair_of(int n_classes, int own_class, int column) {
   const int other = column + (column >= own_class);

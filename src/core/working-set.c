@@ -48,10 +48,10 @@ static void choose_members(working_set *set, dual_state *state, int size, int ro
   }
   enlist(set, state, top_k_trimmed(best), 0);
   for (int list = active->n_groups == 2 ? 4 : 2; list > 0; list--) {
-    const int group = list > 2, end = group ? active->size : active->second_group;
+    const int group = list > 2;
     const double *rates = list % 2 ? state->gains : state->losses, sign = list % 2 ? 1 : -1;
     best = top_k_among(set->candidates, (size - set->count) / list, rates, sign,
-                       group ? active->second_group : 0, end);
+                       group_start(active, group), group_end(active, group));
     enlist(set, state, best, round);
   }
 }
